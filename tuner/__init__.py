@@ -1,0 +1,1 @@
+"""Autotuned OpenCL kernels for neural networks."""
