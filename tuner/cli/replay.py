@@ -1,0 +1,57 @@
+"""`tuner replay`: the real search, run on recorded times."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from tuner.errors import InputError
+
+
+def replay(
+    space: Annotated[
+        Path, typer.Argument(help="A .csv or .csv.gz file: a column per parameter, then time_ms.")
+    ],
+    trials: Annotated[int, typer.Option(help="Distinct configs to try.")] = 200,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same run.")] = 0,
+    warm: Annotated[
+        list[Path] | None,
+        typer.Option(help="The same space on another device, to start from. Repeatable."),
+    ] = None,
+    sampler: Annotated[str, typer.Option(help="model, tpe, random or exhaustive.")] = "model",
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the best time after each config, as JSON.")
+    ] = False,
+) -> None:
+    """Run the search on recorded times, with no device."""
+    from tuner.search.replay import Replay  # Optuna and SciPy would slow every other command
+
+    if trials < 1:
+        raise InputError(f"--trials must be at least 1, but is {trials}")
+    if warm and sampler != "model":
+        raise InputError(f"--warm needs the model sampler, not {sampler!r}")
+    recorded = Replay.load(space, warm or [])
+    best_ms = list(recorded.run(trials, seed, sampler))
+    if as_json:
+        print(json.dumps({"best_ms": best_ms}))
+    else:
+        _show(best_ms, recorded.optimum_ms, len(recorded.times_ms))
+
+
+def _show(best_ms: list[float | None], optimum: float | None, size: int) -> None:
+    console = Console(highlight=False)
+    tried = f"Tried {len(best_ms):,} of {size:,} configs"
+    if optimum is None or best_ms[-1] is None:
+        console.print(f"{tried}, and all of those failed.")
+        return
+    table = Table(box=None)
+    for heading in ("configs", "best (ms)", "optimum / best"):
+        table.add_column(heading, justify="right")
+    for count, (before, best) in enumerate(zip([None, *best_ms], best_ms, strict=False), 1):
+        if best is not None and best != before:
+            table.add_row(str(count), f"{best:.6g}", f"{optimum / best:.3f}")
+    console.print(table)
+    console.print(f"{tried}: best {best_ms[-1]:.6g} ms, optimum {optimum:.6g} ms.")

@@ -1,0 +1,68 @@
+"""The default sampler: a Gaussian process for each family, and a budget shared by promise."""
+
+import functools
+import math
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from optuna import Study
+from optuna.trial import FrozenTrial
+from threadpoolctl import ThreadpoolController
+
+from tuner.config import Config
+from tuner.search.base import ConfigSampler, Measurements
+from tuner.search.family import FamilyModel
+from tuner.search.ledger import Ledger
+from tuner.search.shares import next_family
+from tuner.space import Space
+
+_MOST_RELATED = 6  # tables; each costs a first try and time in every suggestion
+
+_blas_lock = threading.Lock()
+
+
+class ModelSampler(ConfigSampler):
+    """Tries the winners of the `related` tables, then whatever promises the most."""
+
+    def __init__(
+        self, spaces: Sequence[Space], seed: int | None = None, related: Sequence[Measurements] = ()
+    ) -> None:
+        super().__init__(spaces, seed)
+        related = [table for table in related if table.keys() and any(table.values())]
+        related = related[:_MOST_RELATED]
+        with _one_blas_thread():
+            self._models = {
+                family: FamilyModel(ledger, related, self._rng)
+                for family, ledger in self._ledgers.items()
+            }
+        self._winners: deque[Config] = deque()
+        for index in range(len(related) if spaces else 0):
+            space = min(spaces, key=lambda space: self._models[space.family].hints[index].best)
+            leaders = self._models[space.family].hints[index].leaders
+            self._winners.extend(space.decode(row) for row in leaders[:1])
+
+    def propose(self, study: Study, trial: FrozenTrial, ledgers: list[Ledger]) -> Config:
+        while self._winners:
+            config = self._winners.popleft()
+            if self._ledgers[config.family].unclaimed(self._rows(config))[0]:
+                return config
+        best = min(ledger.log_times.min(initial=math.inf) for ledger in self._ledgers.values())
+        with _one_blas_thread():
+            return self._models[next_family(ledgers, float(best)).space.family].propose()
+
+
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """Keep BLAS from waking threads that would spin on through the next measurement.
+
+    The limit is process-wide. Without the lock, two searches could restore each other's limit.
+    """
+    with _blas_lock, _thread_pools().limit(limits=1, user_api="blas"):
+        yield
