@@ -1,0 +1,183 @@
+"""Reads a kernel's declaration, built in or the user's."""
+
+import os
+import re
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from tuner.declare.family import Family
+from tuner.declare.family_reader import FAMILY_KEYS, check_acyclic, kernel_names, read_family
+from tuner.declare.kernel import Argument, Check, Kernel, Scalar
+from tuner.declare.problem import Key
+from tuner.declare.reference import Function
+from tuner.declare.section import Section
+from tuner.errors import InputError, suggest
+from tuner.expr import parse
+from tuner.paths import StrPath, data_dir
+
+_KERNEL_KEYS = (
+    *("name", "reference", "problem", "arguments", "families", "check", "shorthands"),
+    *("requirements", "equivalents", "call", "derived", "macros", "scalars", "flops", "bytes"),
+    *("default_shapes", "argument_lists"),
+)
+DTYPES = (
+    *(f"float{bits}" for bits in (16, 32, 64)),
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+)
+
+
+def builtin_kernels() -> list[str]:
+    return sorted(path.stem for path in data_dir("search_spaces").glob("*.toml"))
+
+
+def load_kernel(kernel: Kernel | StrPath) -> Kernel:
+    """Return a built-in kernel by its name, or the one that a TOML file declares."""
+    if isinstance(kernel, Kernel):
+        return kernel
+    name = os.fspath(kernel)
+    if not name.lower().endswith(".toml"):
+        return _builtin(name)
+    return read_kernel(Section.read(Path(name)))
+
+
+@cache
+def _builtin(name: str) -> Kernel:
+    if name not in builtin_kernels():
+        hint = suggest(name, [*builtin_kernels(), "FILE.toml"])
+        raise InputError(f"unknown kernel {name!r}; {hint}")
+    return read_kernel(Section.read(data_dir("search_spaces") / f"{name}.toml"))
+
+
+def read_kernel(top: Section) -> Kernel:
+    """Read a kernel. One without `families` declares its only family in the same table."""
+    top.allow(*_KERNEL_KEYS, *(() if "families" in top else FAMILY_KEYS))
+    shared = top if "families" in top else Section({}, top.file)
+    macros = shared.table("macros").named_exprs()
+    keys = _keys(top.table("problem"))
+    dtypes = (*DTYPES, "dtype", "dtype.sum") if "dtype" in keys else DTYPES
+    arguments, scalars, shorthands, requirements = map(
+        top.table, ("arguments", "scalars", "shorthands", "requirements")
+    )
+    lists = top.table("argument_lists")
+    reference = top.get("reference", object)
+    kernel = Kernel(
+        name=_name(top),
+        keys=keys,
+        arguments={n: _argument(arguments.table(n), dtypes) for n in arguments.names()},
+        reference=Function(
+            reference if callable(reference) else top.get("reference", str), top.file, "reference"
+        ),
+        families={},
+        check=_check(top.table("check")),
+        shorthands={name: shorthands.items(name, str) for name in shorthands.names()},
+        requirements={message: requirements.expr(message) for message in requirements.values},
+        equivalents=top.table("equivalents").named_exprs(),
+        call=top.table("call").named_exprs(),
+        derived=shared.table("derived").named_exprs() | macros,
+        scalars={n: _scalar(scalars.table(n), dtypes) for n in scalars.names()},
+        argument_lists={name: lists.items(name, str) for name in lists.names()},
+        flops=top.optional_expr("flops"),
+        bytes=top.optional_expr("bytes"),
+        default_shapes=top.items("default_shapes", dict) or ({},),
+    )
+    if not any(argument.output for argument in kernel.arguments.values()):
+        raise top.error("arguments", "no argument has 'output = true'")
+    top.check_names(kernel_names(kernel))
+    check_acyclic(top, kernel.definitions)
+    if "families" not in top:
+        return replace(kernel, families={kernel.name: read_family(top, kernel.name, kernel, ())})
+    return replace(kernel, families=_families(top, kernel, list(macros)))
+
+
+def _families(top: Section, kernel: Kernel, macros: list[str]) -> dict[str, Family]:
+    """Read the families that are written in place, or in the files that patterns name."""
+    if all(isinstance(entry, dict) for entry in top.get("families", list)):
+        sections = top.tables("families")
+    else:
+        sections = []
+        for pattern in top.items("families", str):
+            path = top.file.parent / pattern
+            if not (files := sorted(path.parent.glob(path.name))):
+                raise top.error("families", f"no file matches {pattern!r}")
+            sections += map(Section.read, files)
+    families: dict[str, Family] = {}
+    for section in sections:
+        section.allow("name", "kernel", *FAMILY_KEYS)
+        section.choice("kernel", [kernel.name], kernel.name)
+        if (name := _name(section)) in families:
+            raise section.error("name", f"another family is named {name!r}")
+        families[name] = read_family(section, name, kernel, macros)
+    if not families:
+        raise top.error("families", "is empty")
+    return families
+
+
+def _name(section: Section) -> str:
+    name = section.get("name", str)
+    if not re.fullmatch(r"[A-Za-z_][\w.-]*", name, re.ASCII):
+        raise section.error(
+            "name", "use letters, digits, '_', '-' and '.', and begin with a letter"
+        )
+    return name
+
+
+def _keys(problem: Section) -> dict[str, Key]:
+    keys = {}
+    for name in problem.names():
+        if not isinstance(problem.values[name], dict):
+            default = problem.get(name, int)
+            keys[name] = Key(name, int(default), flag=isinstance(default, bool))
+            continue
+        table = problem.table(name)
+        table.allow("default", "choices", "flag", "min")
+        choices = table.items("choices", str)
+        if name == "dtype" and (not choices or set(choices) - set(DTYPES)):
+            raise table.error("choices", f"needs a list of some of: {', '.join(DTYPES)}")
+        key = Key(name, None, choices, table.get("flag", bool, False), table.get("min", int, 0))
+        with table.blame("default"):
+            given = table.get("default", object, choices[0] if choices else 0 if key.flag else None)
+            keys[name] = key if given is None else replace(key, default=key.read(given))
+    return keys
+
+
+def _argument(table: Section, dtypes: tuple[str, ...]) -> Argument:
+    table.allow("dtype", "shape", "strides", "offset", "output", "input", "when")
+    shape, strides = table.exprs("shape"), table.exprs("strides")
+    if not shape:
+        raise table.error("shape", 'needs a list of sizes, such as ["n"]')
+    if not strides:
+        factors = [f"({size.text})" for size in shape]
+        strides = tuple(parse("*".join(factors[axis + 1 :]) or 1) for axis in range(len(shape)))
+    if len(strides) != len(shape):
+        raise table.error("strides", f"needs as many entries as 'shape' has ({len(shape)})")
+    output = table.get("output", bool, False)
+    return Argument(
+        dtype=table.choice("dtype", dtypes),
+        shape=shape,
+        strides=strides,
+        offset=table.expr("offset", 0),
+        output=output,
+        input=table.expr("input", not output),
+        when=table.expr("when", 1),
+    )
+
+
+def _scalar(table: Section, dtypes: tuple[str, ...]) -> Scalar:
+    table.allow("dtype", "default", "trial", "when")
+    default = table.get("default", float)
+    dtype = table.choice("dtype", dtypes, "float32")
+    return Scalar(dtype, default, table.get("trial", float, default), table.expr("when", 1))
+
+
+def _check(table: Section) -> Check:
+    table.allow("terms", "exact", "rtol", "atol", "variants", "problems")
+    rtol, atol = (table.get(key, float) if key in table else None for key in ("rtol", "atol"))
+    return Check(
+        terms=table.optional_expr("terms"),
+        exact=table.optional_expr("exact"),
+        rtol=rtol,
+        atol=atol,
+        variants=tuple(variant.named_exprs() for variant in table.tables("variants")),
+        problems=table.items("problems", dict),
+    )

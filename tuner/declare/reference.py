@@ -1,0 +1,55 @@
+"""Finds a kernel's reference function. Its code runs only when a result is to be checked."""
+
+import importlib
+import inspect
+import runpy
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tuner.errors import DeclarationError, suggest
+
+
+class Function:
+    """A function named `file.py:name` or `package.module:name`, loaded at its first call."""
+
+    def __init__(self, target: str | Callable[..., Any], declaration: Path, key: str) -> None:
+        self._target = target
+        self._declaration = declaration
+        self._where = f"{declaration}: {key}"
+
+    def __call__(self, values: Mapping[str, Any]) -> Any:
+        """Call the function with those of the values that its signature names."""
+        parameters = inspect.signature(self._function).parameters
+        if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
+            for name, parameter in parameters.items():
+                if name not in values and parameter.default is parameter.empty:
+                    raise self.error(f"nothing is named {name!r}; {suggest(name, values)}")
+            values = {name: value for name, value in values.items() if name in parameters}
+        try:
+            return self._function(**values)
+        except Exception as error:
+            raise self.error(f"raised {type(error).__name__}: {error}") from error
+
+    def error(self, message: str) -> DeclarationError:
+        return DeclarationError(f"{self._where}: {message}")
+
+    @cached_property
+    def _function(self) -> Callable[..., Any]:
+        if callable(self._target):
+            return self._target
+        place, _, name = self._target.rpartition(":")
+        if not place:
+            raise self.error(f"expected 'file.py:function', not {self._target!r}")
+        try:
+            if place.endswith(".py"):
+                names = runpy.run_path(str(self._declaration.parent / place))
+            else:
+                names = vars(importlib.import_module(place))
+        except Exception as error:
+            raise self.error(f"cannot load {place}: {error}") from error
+        functions: dict[str, Callable[..., Any]] = {n: f for n, f in names.items() if callable(f)}
+        if name not in functions:
+            raise self.error(f"{place} has no function {name!r}; {suggest(name, functions)}")
+        return functions[name]

@@ -1,0 +1,6 @@
+"""The integer expression language of declarations."""
+
+from tuner.expr.scalar import Scope, Undefined
+from tuner.expr.syntax import Expr, Node, parse
+
+__all__ = ["Expr", "Node", "Scope", "Undefined", "parse"]

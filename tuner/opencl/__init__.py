@@ -1,0 +1,1 @@
+"""The pyopencl calls that workers and the dispatcher share."""
