@@ -1,0 +1,129 @@
+"""The one worker that measures on a device."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tuner.declare import Family
+from tuner.measure.cases import Case
+from tuner.measure.endpoint import Endpoint, Session
+from tuner.measure.memory import Binaries, WorkerMemory
+from tuner.measure.outcome import Outcome, Rejected
+from tuner.measure.trial import Trial
+from tuner.plan import Plan
+
+# A candidate whose first look is this much slower than the best is checked, but timed no further.
+HOPELESS = 1.5
+
+_LAZY_COMPILE_S = 10.0
+_MAX_REPEATS = 30
+
+
+@dataclass(frozen=True)
+class Clock:
+    events_are_sound: bool
+    launch_cost_s: float
+
+
+class Bench:
+    def __init__(self, endpoint: Endpoint, binaries: Binaries, memory_budget: int) -> None:
+        self.endpoint = endpoint
+        self.session = Session(endpoint)
+        self.memory = WorkerMemory(self.session, binaries, memory_budget)
+        # How long one sample runs. A CPU shares its time, so it needs longer to average that out.
+        self._sample_s = 0.01 if endpoint.device.kind == "cpu" else 0.002
+
+    def load(self, cases: Sequence[Case]) -> None:
+        """Put test data on the device ahead of its use."""
+        self.memory.open()
+        for case in cases:
+            self.memory.case(case)
+
+    def measure(
+        self, plan: Plan, family: Family, cases: Sequence[Case], timeout: float, best_s: float
+    ) -> Outcome:
+        """Check a plan on each case, and time it. `timeout` limits one run."""
+        try:
+            look = self._check(plan, family, cases, timeout)
+            samples = [look]
+            if self.rank(plan, look) <= HOPELESS * best_s:
+                samples = self.sample(plan, cases[0], timeout, look)
+                samples = samples if len(samples) > 1 else [min(look, *samples)]
+        except Rejected as error:
+            return error.outcome
+        return self.summarise(plan, samples)
+
+    def verify(self, plan: Plan, family: Family, cases: Sequence[Case], timeout: float) -> None:
+        """Check a plan on cases that are used once. Raises `Rejected`."""
+        try:
+            self._check(plan, family, cases, timeout)
+        finally:
+            for case in cases:
+                self.memory.release(case)
+
+    def sample(self, plan: Plan, case: Case, timeout: float, expected_s: float) -> list[float]:
+        """Return the device times of a short burst of runs."""
+        repeats = min(_MAX_REPEATS, math.ceil(self._sample_s / expected_s))
+        warm_up = expected_s < 5 * self._sample_s
+        with Trial(self.session, self.memory, plan, case) as trial:
+            if warm_up:
+                self._run(trial, 1, timeout)
+            return self._run(trial, max(repeats, 3 if warm_up else 1), timeout)
+
+    def sample_cost(self, expected_s: float) -> float:
+        """Estimate the wall time of `sample`."""
+        if expected_s >= 5 * self._sample_s:
+            return 1.1 * expected_s
+        return (
+            0.003 + expected_s + max(3 * expected_s, min(self._sample_s, _MAX_REPEATS * expected_s))
+        )
+
+    def rank(self, plan: Plan, device_time_s: float) -> float:
+        return device_time_s + plan.launches * self.clock.launch_cost_s
+
+    def summarise(self, plan: Plan, samples: Sequence[float]) -> Outcome:
+        middle = statistics.median(samples)
+        spread = statistics.median(abs(sample - middle) for sample in samples)
+        return Outcome("ok", "", middle, spread, plan.launches, self.rank(plan, middle))
+
+    @cached_property
+    def clock(self) -> Clock:
+        """Test the device's timer against the wall clock, and measure what a launch costs."""
+        rounds = 1000
+        while min(self.spin(rounds)[0] for _ in range(2)) < 4e6 and rounds < 2**28:
+            rounds *= 4
+        tries = [self.spin(rounds) for _ in range(5)]
+        sound = any(0.5 * wall <= device[0] <= 1.05 * wall for wall, device in tries)
+        return Clock(sound, min(self.spin(0, 100)[0] for _ in range(5)) / 100e9)
+
+    def spin(self, rounds: int, repeats: int = 1) -> Any:
+        """Run the yardstick kernel. Return its wall time and device times, in nanoseconds."""
+        self.memory.open()
+        tool = self.memory.tool("spin", self.memory.verdicts, np.uint32(rounds), repeats=repeats)
+        return self.memory.chore(tool)[-1]
+
+    def _check(self, plan: Plan, family: Family, cases: Sequence[Case], timeout: float) -> float:
+        """Run a plan once on each case and inspect the result. Return the shortest device time."""
+        looks = []
+        for case in cases:
+            if family.exact or not case.exact:
+                with Trial(self.session, self.memory, plan, case) as trial:
+                    looks += self._run(trial, 1, timeout)
+                    trial.inspect(family.error_factor)
+        return min(looks)
+
+    def _run(self, trial: Trial, repeats: int, timeout: float) -> list[float]:
+        sound = self.clock.events_are_sound
+        if self.endpoint.device.compiles_at_launch:
+            timeout += _LAZY_COMPILE_S
+        wall, device = trial.run(repeats, timeout)
+        if sound and min(device) > 0 and sum(device) <= 1.05 * wall:
+            return [nanoseconds / 1e9 for nanoseconds in device]
+        if wall <= 0:
+            raise Rejected("launch_error", "neither the device nor the wall clock gave a time")
+        return [wall / repeats / 1e9]
