@@ -1,0 +1,1 @@
+"""The SQLite database. `reader` needs only the standard library; `database` writes."""

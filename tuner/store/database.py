@@ -1,0 +1,175 @@
+"""Writes and reads measurements and winners."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from tuner.config import Config
+from tuner.device import DeviceModel
+from tuner.errors import StoreError
+from tuner.paths import StrPath, database_path
+from tuner.store.engine import migrate, open_engine
+from tuner.store.schema import devices, drivers, measurements, problems, winners
+from tuner.table import Entry
+
+STARTED = "started"  # the status of a candidate that is running, or during which the tuner died
+
+
+class Subject(NamedTuple):
+    """What was measured where: a problem on a device model."""
+
+    device: DeviceModel
+    kernel: str
+    problem: Mapping[str, int | str]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    config: Config
+    source_hash: str
+    driver: str
+    stage: str = "search"
+    status: str = STARTED
+    reason: str = ""
+    time_s: float | None = None
+    device_time_s: float | None = None
+    spread_s: float | None = None
+    launches: int = 0
+
+
+_RESULT = ("stage", "status", "reason", "time_s", "device_time_s", "spread_s", "launches")
+
+
+class Store:
+    """Each method is one transaction. Threads and processes may share the file."""
+
+    def __init__(self, path: StrPath | None = None) -> None:
+        self.path = database_path(path)
+        self._engine = open_engine(self.path)
+        try:
+            with self.transaction() as connection:
+                migrate(connection, self.path)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> "Store":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def transaction(self, reading: bool = False) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.execution_options(reading=reading).begin() as connection:
+                yield connection
+        except sa.exc.DBAPIError as error:
+            raise StoreError(f"cannot use the database {self.path}: {error.orig}") from error
+
+    def add(self, subject: Subject, *added: Measurement) -> int:
+        """Record measurements. Return the number of the last, for `update` and `discard`."""
+        row = 0
+        with self.transaction() as connection:
+            ids = _subject_ids(connection, subject)
+            for one in added:
+                values = {
+                    **ids,
+                    "driver_id": _intern(connection, drivers, versions=one.driver),
+                    **_config_columns(one.config, one.source_hash),
+                    **{name: getattr(one, name) for name in _RESULT},
+                    "measured_at": time.time(),
+                }
+                row = connection.execute(measurements.insert(), values).lastrowid
+        return row
+
+    def update(self, row: int, finished: Measurement) -> None:
+        values = {name: getattr(finished, name) for name in _RESULT}
+        with self.transaction() as connection:
+            connection.execute(measurements.update().where(measurements.c.id == row), values)
+
+    def discard(self, row: int) -> None:
+        with self.transaction() as connection:
+            connection.execute(measurements.delete().where(measurements.c.id == row))
+
+    def history(self, subject: Subject, limit: int | None = None) -> list[Measurement]:
+        """Return a subject's measurements, or the newest `limit` of them, oldest first."""
+        m = measurements.c
+        query = (
+            sa.select(
+                m.family, m.params, m.source_hash, drivers.c.versions, *(m[n] for n in _RESULT)
+            )
+            .select_from(measurements.join(devices).join(problems).join(drivers))
+            .where(*(devices.c[name] == value for name, value in subject.device._asdict().items()))
+            .where(
+                problems.c.kernel == subject.kernel, problems.c.problem == _json(subject.problem)
+            )
+            .order_by(m.id.desc())
+            .limit(limit)
+        )
+        with self.transaction(reading=True) as connection:
+            rows = connection.execute(query).all()
+        return [Measurement(Config.of(row[0], json.loads(row[1])), *row[2:]) for row in rows[::-1]]
+
+    def subjects(self, kernel: str | None = None) -> list[Subject]:
+        """Return everything that has measurements."""
+        m = measurements.c
+        measured = sa.exists().where(m.problem_id == problems.c.id, m.device_id == devices.c.id)
+        query = (
+            sa.select(
+                problems.c.kernel, problems.c.problem, *(devices.c[n] for n in DeviceModel._fields)
+            )
+            .select_from(problems.join(devices, measured))
+            .where(sa.true() if kernel is None else problems.c.kernel == kernel)
+            .order_by(problems.c.id, devices.c.id)
+        )
+        with self.transaction(reading=True) as connection:
+            rows = connection.execute(query).all()
+        return [Subject(DeviceModel(*row[2:]), row[0], json.loads(row[1])) for row in rows]
+
+    def crown(self, entry: Entry) -> None:
+        """Replace a subject's winner and runners-up. An entry without configs removes them."""
+        with self.transaction() as connection:
+            ids = _subject_ids(connection, Subject(entry.device, entry.kernel, entry.problem))
+            connection.execute(winners.delete().filter_by(**ids))
+            for place, (config, source_hash, *_) in enumerate(entry.configs):
+                times = entry.configs[place]._asdict()
+                values = {
+                    **ids,
+                    "place": place,
+                    "driver_id": _intern(connection, drivers, versions=entry.driver),
+                    **_config_columns(config, source_hash),
+                    **{name: value for name, value in times.items() if name in winners.c},
+                    "default_time_ns": entry.default_time_ns,
+                }
+                connection.execute(winners.insert(), values)
+
+
+def _json(values: Mapping[str, int | str]) -> str:
+    return json.dumps(dict(values), sort_keys=True, separators=(",", ":"))
+
+
+def _config_columns(config: Config, source_hash: str) -> dict[str, str]:
+    return {"family": config.family, "params": _json(config.params), "source_hash": source_hash}
+
+
+def _subject_ids(connection: sa.Connection, subject: Subject) -> dict[str, int]:
+    problem = _json(subject.problem)
+    return {
+        "device_id": _intern(connection, devices, **subject.device._asdict()),
+        "problem_id": _intern(connection, problems, kernel=subject.kernel, problem=problem),
+    }
+
+
+def _intern(connection: sa.Connection, table: sa.Table, **values: Any) -> int:
+    """Return the id of the row that holds these values, adding it if there is none."""
+    found: int | None = connection.scalar(sa.select(table.c.id).filter_by(**values))
+    return found or connection.execute(table.insert(), values).lastrowid
