@@ -1,0 +1,24 @@
+"""`tuner best`."""
+
+from tuner.cli import options
+from tuner.cli.output import print_json, say
+from tuner.cli.winners import print_winners, stored_entries
+from tuner.paths import database_path
+
+
+def best(
+    kernel: options.Kernel = None,
+    device: options.DeviceFilter = None,
+    db: options.Db = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the stored winners."""
+    entries = stored_entries(database_path(db), kernel, device)
+    if as_json:
+        print_json([entry.winner() for entry in entries])
+    elif entries:
+        print_winners(entries)
+    else:
+        say(
+            f"{database_path(db)} holds no matching winners. `tuner tune --kernel gemm` finds some."
+        )

@@ -1,0 +1,38 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Db = Annotated[
+    Path | None,
+    Option("--db", help="The database. Default: TUNER_DB, else one in your data folder."),
+]
+Device = Annotated[
+    str | None,
+    Option(
+        "--device",
+        help="An index from `tuner devices`, cpu, gpu or part of a name."
+        " Default: TUNER_DEVICE, else the best GPU, else a CPU.",
+    ),
+]
+DeviceFilter = Annotated[
+    str | None,
+    Option(
+        "--device",
+        envvar="TUNER_DEVICE",
+        help="Only this device: an index from `tuner devices`, cpu, gpu or part of a name.",
+    ),
+]
+Kernel = Annotated[str | None, Option("--kernel", help="A built-in kernel, or your own FILE.toml.")]
+Shapes = Annotated[
+    list[str] | None, Option("--shape", help="A problem, such as m=512,n=512,k=512. Repeatable.")
+]
+Workload = Annotated[str | None, Option("--workload", help="A workload's file or name.")]
+Dtype = Annotated[str | None, Option("--dtype", help="For problems that name no dtype.")]
+Math = Annotated[
+    str | None, Option("--math", help="For problems that name no mode: tf32, split or half.")
+]
+Seed = Annotated[int | None, Option("--seed", help="Seeds the random choices.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON value on standard output.")]

@@ -1,0 +1,66 @@
+"""`tuner tune`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from tuner.cli import options
+from tuner.cli.output import print_json, say
+from tuner.cli.winners import print_winners
+from tuner.errors import TunerError
+
+
+def tune(
+    kernel: options.Kernel = None,
+    shapes: options.Shapes = None,
+    workload: options.Workload = None,
+    dtype: options.Dtype = None,
+    math: options.Math = None,
+    trials: Annotated[
+        int | None, Option(help="New distinct configs to measure per problem.")
+    ] = None,
+    time: Annotated[
+        str | None, Option(help="Time for the whole command, such as 90s or 5m.")
+    ] = None,
+    seed: options.Seed = None,
+    sampler: Annotated[str, Option(help="model, tpe, random or exhaustive.")] = "model",
+    timeout: Annotated[str | None, Option(help="Time limit for one run of a candidate.")] = None,
+    jobs: Annotated[int | None, Option(help="Compiling workers. Default: by the cores.")] = None,
+    scratch_limit: Annotated[int | None, Option(help="Bytes of scratch memory allowed.")] = None,
+    device: options.Device = None,
+    db: options.Db = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the fastest right config for each problem, and store it."""
+    from tuner.cli.progress import ProgressDisplay
+    from tuner.declare import load_kernel
+    from tuner.measure.endpoint import choose_endpoint
+    from tuner.tuning import api
+    from tuner.tuning.options import Options, duration
+    from tuner.workload import layers_for
+    from tuner.workload.layer import parse_shape
+
+    settings = Options(
+        trials, duration(time), seed, sampler, duration(timeout), jobs, scratch_limit
+    )
+    defaults = {key: value for key, value in (("dtype", dtype), ("math", math)) if value}
+    declared = load_kernel(kernel) if kernel else None
+    layers = layers_for(declared, [parse_shape(text) for text in shapes or ()], workload, defaults)
+    endpoint = choose_endpoint(device)
+    try:
+        with ProgressDisplay() as progress:
+            tasks = api.run(layers, [endpoint], db, settings, progress)
+    except KeyboardInterrupt:
+        say(
+            "Interrupted. The measurements are stored: the same command goes on from them,"
+            " and with `--trials 0` it only picks the winners."
+        )
+        raise
+    if as_json:
+        print_json(api.winners(tasks))
+    else:
+        print_winners([t.result for t in tasks if t.result], [t.target.kernel for t in tasks])
+    counts = {s: n for s in tasks[0].trials if (n := sum(task.trials[s] for task in tasks))}
+    say("Candidates: " + (", ".join(f"{n} {status}" for status, n in counts.items()) or "none new"))
+    if complaints := [api.complaint(task) for task in tasks if task.result is None]:
+        raise TunerError("\n".join(complaints))

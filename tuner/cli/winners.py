@@ -1,0 +1,64 @@
+"""Selects and prints stored winners."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tuner.cli.output import format_rate, format_time, print_table
+from tuner.device import DeviceModel
+from tuner.errors import InputError
+
+if TYPE_CHECKING:
+    from tuner.declare import Kernel
+    from tuner.table import Entry
+
+
+def stored_entries(database: Path, kernel: str | None, device: str | None) -> list["Entry"]:
+    from tuner.declare import load_kernel
+    from tuner.store.reader import read_entries
+
+    name = load_kernel(kernel).name if kernel and kernel.endswith(".toml") else kernel
+    wanted = device_filter(device)
+    return [e for e in read_entries(database) if name in (None, e.kernel) and wanted(e.device)]
+
+
+def device_filter(device: str | None) -> Callable[[DeviceModel], bool]:
+    """Match stored devices, which need not be attached unless an index names one."""
+    word = (device or "").strip().lower()
+    if word in ("cpu", "gpu"):
+        return lambda model: (model.category == "cpu") == (word == "cpu")
+    if word.isdecimal() and len(word) < 3:
+        from tuner.measure.endpoint import choose_endpoint
+
+        return choose_endpoint(word).device.model.__eq__
+    return lambda model: word in f"{model.vendor} {model}".lower()
+
+
+def print_winners(entries: Sequence["Entry"], own: Sequence["Kernel"] = ()) -> None:
+    """Print default against tuned, a table per device. `own` are kernels that are not built in."""
+    from tuner.declare import builtin_kernels, load_kernel
+
+    kernels = {kernel.name: kernel for kernel in (*map(load_kernel, builtin_kernels()), *own)}
+    headers = ("Problem", ">Default", ">GFLOP/s", ">Tuned", ">GFLOP/s", ">Speed-up", "Winner")
+    for model, group in groupby(sorted(entries, key=lambda e: e.device), lambda e: e.device):
+        print_table(headers, [_row(e, kernels.get(e.kernel)) for e in group], str(model))
+
+
+def _row(entry: "Entry", kernel: "Kernel | None") -> list[str]:
+    label, flops = ",".join(f"{key}={value}" for key, value in entry.problem.items()), None
+    if kernel:
+        try:
+            problem = kernel.problem(entry.problem)
+            label, flops = kernel.label(problem), kernel.count_flops(problem)
+        except InputError:  # stored by another kernel of the same name
+            pass
+    best = entry.configs[0]
+    tuned, default = best.time_ns / 1e9, entry.default_time_ns and entry.default_time_ns / 1e9
+    return [
+        f"{entry.kernel} {label.replace(',', ' ')}",
+        *(format_time(default), format_rate(flops, default)),
+        *(format_time(tuned), format_rate(flops, tuned)),
+        f"{default / tuned:.2f}x" if default else "-",
+        str(best.config),
+    ]

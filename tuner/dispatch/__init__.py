@@ -1,0 +1,1 @@
+"""Runs tuned kernels on an application's queue. It knows no kernel by name."""

@@ -1,0 +1,29 @@
+"""Opens a queue for a dispatcher that was given none."""
+
+import pyopencl as cl
+
+from tuner.errors import DeviceError
+from tuner.opencl.cache import BinaryCache
+from tuner.opencl.drivers import find_devices
+from tuner.plan import Program
+from tuner.selection import PROBE_SOURCE, select
+
+
+def open_queue(wanted: str | int | cl.Device | None) -> cl.CommandQueue:
+    """Choose as `tuner tune` does, so that both mean the same device by the same words."""
+    if isinstance(wanted, cl.Device):
+        return cl.CommandQueue(cl.Context([wanted]))
+    found = find_devices()
+    queues: dict[int, cl.CommandQueue] = {}
+
+    def fault(index: int) -> str | None:
+        device, handle = found[index]
+        try:
+            context = cl.Context([handle])
+            BinaryCache(device).build(context, handle, Program(PROBE_SOURCE, ""))
+            queues[index] = cl.CommandQueue(context)
+        except (cl.Error, DeviceError) as error:
+            return str(error)
+        return None
+
+    return queues[select([device for device, _ in found], wanted, fault)]

@@ -1,0 +1,44 @@
+"""`Dispatcher`, and the shared ones behind the package's functions."""
+
+import threading
+from functools import lru_cache
+from typing import Any
+
+import pyopencl as cl
+
+from tuner.ops.gemm.call import A, GemmMethods
+from tuner.table import changes
+
+_lock = threading.Lock()
+
+
+class Dispatcher(GemmMethods):
+    """Runs each call with the best config known for its problem, on one queue.
+
+    It reads the stored winners when it is made, and may be shared by threads.
+    """
+
+
+def gemm(
+    a: A,
+    b: A,
+    out: A | None = None,
+    alpha: float = 1.0,
+    beta: float = 0.0,
+    bias: A | None = None,
+    activation: str | None = None,
+    *,
+    math: str = "default",
+) -> A:
+    """`Dispatcher.gemm` on the queue of `a`, or for NumPy arrays on the default device."""
+    return _shared(a).gemm(a, b, out, alpha, beta, bias, activation, math=math)
+
+
+def _shared(array: Any) -> Dispatcher:
+    with _lock:
+        return _for_queue(getattr(array, "queue", None), changes.count)
+
+
+@lru_cache(8)
+def _for_queue(queue: cl.CommandQueue | None, _tunings: int) -> Dispatcher:
+    return Dispatcher(queue)

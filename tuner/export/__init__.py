@@ -1,0 +1,27 @@
+"""Writes what the store holds in other formats. A format is one module and one line here."""
+
+import importlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from tuner.errors import InputError, suggest
+from tuner.table import Entry
+
+_FORMATS = {
+    "json": "tuner.export.json_table",
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    output: Path
+    database: Path
+    entries: list[Entry]  # the winners that the user's filters leave
+
+
+def export(file_format: str, request: Request) -> None:
+    if file_format not in _FORMATS:
+        raise InputError(f"unknown format {file_format!r}; {suggest(file_format, _FORMATS)}")
+    if request.output.resolve() == request.database.resolve():
+        raise InputError(f"{request.output} is the database itself; choose another output")
+    importlib.import_module(_FORMATS[file_format]).write(request)

@@ -1,0 +1,1 @@
+"""The Python side of the built-in kernels: their references and their calls."""

@@ -1,0 +1,1 @@
+"""A tuning run: joins the search, the measuring and the store."""

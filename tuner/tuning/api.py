@@ -1,0 +1,102 @@
+"""`tuner.tune`, and the run that the command line shares with it."""
+
+import time as clock
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from tuner.declare import Kernel, Problem, load_kernel
+from tuner.errors import InputTypeError, TunerError, TunerWarning
+from tuner.measure.endpoint import Endpoint, choose_endpoint
+from tuner.measure.rig import Rig
+from tuner.paths import StrPath
+from tuner.plan import Target
+from tuner.store.database import Store
+from tuner.store.reader import read_entries
+from tuner.table import changes
+from tuner.table.lookup import Selector
+from tuner.tuning.options import Options, duration
+from tuner.tuning.run import Observer, Run
+from tuner.tuning.task import Task
+from tuner.workload import Layer, layers_for
+
+
+def tune(
+    kernel: Kernel | StrPath | None = None,
+    shapes: Iterable[Mapping[str, object]] | None = None,
+    *,
+    workload: StrPath | None = None,
+    dtype: object = None,
+    trials: int | None = None,
+    time: str | float | None = None,
+    seed: int | None = None,
+    sampler: str = "model",
+    device: str | int | None = None,
+    db: StrPath | None = None,
+    timeout: str | float | None = None,
+    jobs: int | None = None,
+    scratch_limit: int | None = None,
+) -> list[dict[str, Any]]:
+    """Tune problems, store the winners and return them. The arguments are `tuner tune`'s options.
+
+    Raises `TunerError` if no problem gets a winner, and warns of each that is left without one.
+    """
+    given = [shapes] if isinstance(shapes, Mapping) else list(shapes or ())
+    if not all(isinstance(shape, Mapping) for shape in given):
+        raise InputTypeError("shapes must be a list of dicts, such as [dict(m=64, n=64, k=64)]")
+    options = Options(trials, duration(time), seed, sampler, duration(timeout), jobs, scratch_limit)
+    defaults = {} if dtype is None else {"dtype": dtype}
+    layers = layers_for(None if kernel is None else load_kernel(kernel), given, workload, defaults)
+    tasks = run(layers, [choose_endpoint(device)], db, options, Observer())
+    complaints = [complaint(task) for task in tasks if task.result is None]
+    if len(complaints) == len(tasks):
+        raise TunerError("\n".join(complaints))
+    for text in complaints:
+        warnings.warn(text, TunerWarning, stacklevel=2)
+    return winners(tasks)
+
+
+def run(
+    layers: Sequence[Layer],
+    endpoints: Sequence[Endpoint],
+    db: StrPath | None,
+    options: Options,
+    observer: Observer,
+) -> list[Task]:
+    """Tune layers on one device, or on several identical ones."""
+    start = clock.monotonic()
+    counts: Counter[tuple[Kernel, Problem]] = Counter()
+    for layer in layers:
+        counts[layer.kernel, layer.kernel.canonical(layer.problem)] += layer.count
+    with Store(db) as store, Rig(endpoints, options.jobs) as rig:
+        stored = Selector(read_entries(store.path))
+        tasks = [
+            Task(
+                Target(kernel, problem, rig.device, None, options.scratch_limit), n, options, stored
+            )
+            for (kernel, problem), n in counts.items()
+        ]
+        try:
+            Run(rig, store, observer).tune(tasks, start + options.seconds_for(len(tasks)))
+        finally:
+            changes.announce()
+    return tasks
+
+
+def winners(tasks: Iterable[Task]) -> list[dict[str, Any]]:
+    return [{**t.result.winner(), "trials": dict(t.trials)} for t in tasks if t.result]
+
+
+def complaint(task: Task) -> str:
+    """Say why a problem has no winner."""
+    if task.failures:
+        status = max(task.trials, key=task.trials.__getitem__)
+        reasons = [(n, reason) for (kind, reason), n in task.failures.items() if kind == status]
+        reason = max(reasons, default=(0, next(iter(task.failures))[1]))[1]
+        return f"{task.target}: every candidate failed, most often with {status}:\n{reason}"
+    if task.times:
+        return f"{task.target}: every candidate failed in an earlier run, and no new one was tried"
+    if task.exhausted:
+        return f"{task.target}: no config meets the constraints on {task.target.device.model}"
+    return f"{task.target}: nothing was measured; allow more time or trials"

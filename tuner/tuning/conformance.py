@@ -1,0 +1,120 @@
+"""Runs sampled configs of every family on awkward problems: the work of `tuner check`."""
+
+import itertools
+import random
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+from tuner.config import Config
+from tuner.declare import Family, Kernel
+from tuner.device import Device
+from tuner.errors import InputError
+from tuner.measure.cases import make_cases
+from tuner.measure.outcome import Rejected
+from tuner.measure.rig import Rig
+from tuner.plan import IllegalConfig, Plan, Target
+from tuner.tuning.spaces import search_space
+from tuner.tuning.variants import describe, variants
+
+_TIMEOUT_S = 60.0
+
+
+@dataclass
+class Cell:
+    """One family under one setting of the keys that are choices, such as dtype."""
+
+    kernel: Kernel
+    family: Family
+    setting: Mapping[str, str]
+    runs: list[tuple[Target, Plan]]
+    failures: list[dict[str, str]] = field(default_factory=list)
+
+
+def plan_cells(
+    kernel: Kernel,
+    names: Collection[str],
+    device: Device,
+    configs: int,
+    seed: int | None,
+    only: Mapping[str, object],
+) -> Iterator[Cell]:
+    """Give each of `configs` sampled configs a problem, and one of that problem's variants."""
+    rng = random.Random(seed)
+    choices = {
+        name: (str(key.read(only[name])),) if name in only else key.choices
+        for name, key in kernel.keys.items()
+        if key.choices
+    }
+    families = [family for name, family in kernel.families.items() if name in names]
+    for family, words in itertools.product(families, itertools.product(*choices.values())):
+        setting = dict(zip(choices, words, strict=True))
+        if not _tells_apart(kernel, family, setting):
+            continue
+        targets = [t for t in _targets(kernel, device, setting) if family.name in t.families]
+        if runs := _sample(family, targets, configs, rng):
+            yield Cell(kernel, family, setting, runs)
+
+
+def check_cells(cells: list[Cell], rig: Rig, finished: Callable[[Cell], None]) -> None:
+    """Run the cells, and leave their failures in them."""
+    if not rig.exclusive:
+        rig.builders.start(p for cell in cells for _, plan in cell.runs for p in plan.programs)
+    for cell in cells:
+        with rig.wave():
+            rig.compile(plan for _, plan in cell.runs)
+            for failure in rig.threads.map(partial(_check, rig, cell.family), cell.runs):
+                cell.failures += [failure] if failure else []
+        finished(cell)
+
+
+def _tells_apart(kernel: Kernel, family: Family, setting: Mapping[str, str]) -> bool:
+    """Say whether a family can behave differently under a setting than under the defaults."""
+    read = {name.partition(".")[0] for name in family.names_read} | set(family.applies.choices)
+    return all(n in read or word == kernel.keys[n].default for n, word in setting.items())
+
+
+def _targets(kernel: Kernel, device: Device, setting: Mapping[str, str]) -> Iterator[Target]:
+    for shape in kernel.check.problems or kernel.default_shapes:
+        try:
+            yield Target(kernel, kernel.problem({**shape, **setting}), device)
+        except InputError:  # a setting that the kernel's requirements rule out
+            continue
+
+
+def _sample(
+    family: Family, targets: list[Target], count: int, rng: random.Random
+) -> list[tuple[Target, Plan]]:
+    rng.shuffle(targets)
+    offers: list[list[tuple[Target, Config]]] = []
+    for searched in (True, False):  # a family that is never searched here may still be dispatched
+        for target in targets if not offers else ():
+            space = search_space(target, family, searched)
+            if configs := space.sample(count, rng.getrandbits(32)):
+                offers.append([(target, config) for config in configs])
+            if len(offers) == count:
+                break
+    in_turns = filter(None, itertools.chain(*itertools.zip_longest(*offers)))
+    runs = []
+    for target, config in itertools.islice(in_turns, count):
+        try:
+            runs.append((target, target.plan(config)))
+        except IllegalConfig:
+            continue
+        if neighbours := list(variants(target, config)):
+            runs.append(rng.choice(neighbours))
+    return runs
+
+
+def _check(rig: Rig, family: Family, run: tuple[Target, Plan]) -> dict[str, str] | None:
+    target, plan = run
+    cases = make_cases(target)
+    try:
+        for build in rig.builders.start(plan.programs):
+            build.result()
+        with rig.bench() as bench:
+            bench.verify(plan, family, cases, _TIMEOUT_S)
+    except Rejected as error:
+        where = {"problem": describe(target), "config": str(plan.config)}
+        return {**where, "status": error.status, "reason": str(error)}
+    return None

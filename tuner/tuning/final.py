@@ -1,0 +1,177 @@
+"""The final round: times the finalists in turns, verifies the winner and stores it."""
+
+import math
+import statistics
+import time
+from concurrent.futures import Future
+
+from tuner.config import Config
+from tuner.measure.bench import Bench
+from tuner.measure.cases import Case, make_case, make_cases
+from tuner.measure.outcome import Outcome, Rejected
+from tuner.measure.rig import Rig
+from tuner.plan import Plan, Target
+from tuner.store.database import Store
+from tuner.table import Entry, Ranked
+from tuner.tuning import verdict
+from tuner.tuning.knowledge import subject_of
+from tuner.tuning.task import Task
+from tuner.tuning.variants import describe, variants
+
+_CONTENDERS = 5
+_WITHIN = 1.25  # of the best time; another family's best may be twice as slow
+_ROUNDS = 9
+_FEWEST_ROUNDS = 3
+_RACE_S = 2.0  # what a race may take before it drops contenders and rounds
+_TOO_SLOW_S = 0.25  # a holder that takes longer, and is far behind, is not timed again
+
+
+def finalists(task: Task) -> list[Config]:
+    ranking = task.ranking()
+    if not ranking:
+        return []
+    best_s = ranking[0][0]
+    room = max(2, min(_CONTENDERS, int(_RACE_S / (_FEWEST_ROUNDS * best_s))))
+    chosen = [config for seconds, config in ranking[:room] if seconds <= _WITHIN * best_s]
+    for seconds, config in ranking:
+        if seconds <= min(2 * best_s, _TOO_SLOW_S) and all(
+            c.family != config.family for c in chosen
+        ):
+            chosen.append(config)
+    for holder in filter(None, (task.incumbent, task.default)):
+        known = task.times.get(holder)
+        if known and known <= max(2 * best_s, _TOO_SLOW_S):
+            chosen.append(holder)
+    return list(dict.fromkeys(chosen))
+
+
+def expected_seconds(task: Task, rig: Rig, build_s: float) -> float:
+    """Estimate what a problem's final round will take."""
+    if not task.best:
+        return 0.0
+    lap = sum(rig.benches[0].sample_cost(task.times[c] or 0) for c in finalists(task))
+    builds = len(task.target.kernel.check.variants) * build_s / rig.builders.count
+    preparing = task.preparing_s / 2 / (1 if rig.exclusive else 2)
+    return _rounds(lap) * lap + task.best_s + preparing + task.bytes / 2e9 + builds + 0.1
+
+
+def _rounds(lap_s: float) -> int:
+    return max(_FEWEST_ROUNDS, min(_ROUNDS, int(_RACE_S / lap_s)))
+
+
+class Final:
+    """One problem's final round. `race` comes first; `crown` may follow much later."""
+
+    def __init__(self, task: Task, rig: Rig, store: Store) -> None:
+        self._task, self._rig, self._store = task, rig, store
+        self._target = task.target
+        self._samples: dict[Config, list[float]] = {}  # ranked times, one per round
+        self._outcomes: dict[Config, Outcome] = {}
+        self._fresh: Future[Case] | None = None
+
+    def race(self, deadline: float) -> None:
+        plans = {config: self._target.plan(config) for config in finalists(self._task)}
+        if not plans:
+            return
+        case = self._task.cases()[0]
+        self._rig.compile(plans.values())
+        expected = {config: self._task.times[config] or 0 for config in plans}
+        device_times: dict[Config, list[float]] = {config: [] for config in plans}
+        with self._rig.bench() as bench:
+            lap = sum(map(bench.sample_cost, expected.values()))
+            for turn in range(_rounds(lap)):
+                if turn and time.monotonic() + lap > deadline:
+                    break
+                racing = list(device_times)
+                for config in racing[:: -1 if turn % 2 else 1]:
+                    try:
+                        burst = bench.sample(
+                            plans[config], case, self._task.timeout, expected[config]
+                        )
+                        device_times[config].append(statistics.median(burst))
+                    except Rejected as error:
+                        del device_times[config]
+                        self._reject(config, error.outcome)
+            for config, seconds in device_times.items():
+                self._samples[config] = [bench.rank(plans[config], one) for one in seconds]
+                self._outcomes[config] = bench.summarise(plans[config], seconds)
+        rows = [self._task.measurement(c, "final", o) for c, o in self._outcomes.items()]
+        self._store.add(subject_of(self._target), *rows)
+
+    def prepare(self) -> None:
+        """Start what the likely winner's verification needs, without waiting for it."""
+        for config in self._order()[:1]:
+            for _, plan in variants(self._target, config):
+                self._rig.builders.start(plan.programs)
+            if not self._rig.exclusive:
+                self._fresh = self._rig.threads.submit(make_case, self._target)
+
+    def crown(self, deadline: float) -> Entry | None:
+        """Store the best finalist that passes its verification."""
+        while self._task.best:
+            if not self._samples:
+                self.race(deadline)
+                continue
+            ranking = self._order()
+            try:
+                self._verify(ranking[0])
+            except Rejected as error:
+                self._reject(ranking[0], error.outcome)
+                continue
+            self._store.crown(entry := self._entry(ranking))
+            return entry
+        if (old := self._task.incumbent) and self._task.times.get(old, math.inf) is None:
+            self._store.crown(self._entry([]))
+        return None
+
+    def _order(self) -> list[Config]:
+        holders = list(dict.fromkeys(filter(None, (self._task.incumbent, self._task.default))))
+        return verdict.order(self._samples, holders)
+
+    def _verify(self, config: Config) -> None:
+        neighbours = list(variants(self._target, config))
+        self._rig.compile(plan for _, plan in neighbours)
+        fresh = self._fresh.result() if self._fresh else make_case(self._target)
+        checks = [(self._target, self._target.plan(config), [fresh])]
+        checks += [(target, plan, make_cases(target)) for target, plan in neighbours]
+        with self._rig.bench() as bench:
+            for target, plan, cases in checks:
+                self._check(bench, target, plan, cases)
+
+    def _check(self, bench: Bench, target: Target, plan: Plan, cases: list[Case]) -> None:
+        try:
+            bench.verify(plan, target.families[plan.config.family], cases, self._task.timeout)
+        except Rejected as error:
+            where = "fresh data" if target is self._target else describe(target)
+            raise Rejected(error.status, f"as the winner, on {where}: {error}") from None
+
+    def _reject(self, config: Config, outcome: Outcome) -> None:
+        self._samples.pop(config, None)
+        self._task.note(config, outcome)
+        if self._task.trials["ok"]:
+            self._task.trials.update({"ok": -1, outcome.status: 1})
+        self._store.add(subject_of(self._target), self._task.measurement(config, "final", outcome))
+
+    def _entry(self, ranking: list[Config]) -> Entry:
+        device, default = self._target.device, self._task.default
+        default_s = self._outcomes[default].time_s if default in ranking else None
+        default_s = default_s or (self._task.times.get(default) if default else None)
+        return Entry(
+            device.model,
+            device.driver,
+            self._target.kernel.name,
+            self._target.problem,
+            tuple(self._ranked(config) for config in ranking),
+            _nanoseconds(default_s) if default_s else None,
+        )
+
+    def _ranked(self, config: Config) -> Ranked:
+        outcome = self._outcomes[config]
+        times = (outcome.time_s, outcome.device_time_s, outcome.spread_s)
+        source_hash = self._target.families[config.family].source_hash
+        time_ns, device_time_ns, spread_ns = (_nanoseconds(seconds or 0) for seconds in times)
+        return Ranked(config, source_hash, time_ns, device_time_ns, spread_ns, outcome.launches)
+
+
+def _nanoseconds(seconds: float) -> int:
+    return math.ceil(seconds * 1e9)

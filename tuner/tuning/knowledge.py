@@ -1,0 +1,67 @@
+"""What the store already knows that bears on a problem."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tuner.config import Config
+from tuner.plan import Target
+from tuner.store.database import STARTED, Measurement, Store, Subject
+from tuner.table.distance import DOUBLING, distance
+
+# Seconds by config, or None for one that failed.
+Times = dict[Config, float | None]
+
+_RELATED = 6
+_RELATED_ROWS = 2000
+_OTHER_DEVICE = 2 * DOUBLING  # as far away as a problem four times the size
+# Once may be a power cut or a kill. Twice, the candidate is taken to be the cause.
+_DEATHS_TOLERATED = 1
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    own: Times  # from this driver and these sources, so not to be measured again
+    related: list[Times]  # for the warm start, the most relevant first
+
+
+def subject_of(target: Target) -> Subject:
+    return Subject(target.device.model, target.kernel.name, target.problem)
+
+
+def recall(store: Store, target: Target) -> Knowledge:
+    subject = subject_of(target)
+    hashes = {name: family.source_hash for name, family in target.kernel.families.items()}
+    current: list[Measurement] = []
+    stale: list[Measurement] = []
+    for row in store.history(subject):
+        same = row.driver == target.device.driver and row.source_hash == hashes.get(
+            row.config.family
+        )
+        (current if same else stale).append(row)
+
+    others = []
+    for index, other in enumerate(known := store.subjects(target.kernel.name)):
+        gap = distance(target.kernel, target.problem, other.problem)
+        if (
+            gap is not None
+            and other != subject
+            and other.device.category == subject.device.category
+        ):
+            others.append((gap + _OTHER_DEVICE * (other.device != subject.device), index))
+    nearest = (store.history(known[index], _RELATED_ROWS) for _, index in sorted(others)[:_RELATED])
+    related = [times for rows in (stale, *nearest) if (times := latest_times(rows))]
+    return Knowledge(latest_times(current), related)
+
+
+def latest_times(rows: Iterable[Measurement]) -> Times:
+    times: Times = {}
+    deaths: Counter[Config] = Counter()
+    for row in rows:
+        if row.status != STARTED:
+            times[row.config] = row.time_s if row.status == "ok" else None
+            continue
+        deaths[row.config] += 1
+        if deaths[row.config] > _DEATHS_TOLERATED:
+            times.setdefault(row.config, None)
+    return times

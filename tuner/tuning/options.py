@@ -1,0 +1,46 @@
+"""What a user can set for a run."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from tuner.errors import InputError, suggest
+from tuner.search import SAMPLERS
+
+_UNITS = {"": 1, "s": 1, "sec": 1, "ms": 0.001, "m": 60, "min": 60, "h": 3600}
+
+
+@dataclass(frozen=True)
+class Options:
+    trials: int | None = None  # new distinct configs per problem
+    time: float | None = None  # seconds for the whole run
+    seed: int | None = None
+    sampler: str = "model"
+    timeout: float | None = None  # seconds for one run of a candidate
+    jobs: int | None = None  # compiling workers
+    scratch_limit: int | None = None  # bytes
+
+    def __post_init__(self) -> None:
+        for name, least in (("trials", 0), ("seed", 0), ("jobs", 1), ("scratch_limit", 0)):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, int) and value >= least):
+                raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
+        if self.sampler not in SAMPLERS:
+            raise InputError(f"unknown sampler {self.sampler!r}; {suggest(self.sampler, SAMPLERS)}")
+
+    def seconds_for(self, problems: int) -> float:
+        """With neither limit given, a run takes a minute, or ten seconds a problem."""
+        if self.time is not None:
+            return self.time
+        return max(60.0, 10.0 * problems) if self.trials is None else math.inf
+
+
+def duration(value: str | float | None) -> float | None:
+    """Read seconds from a number, or from text such as `90s`, `5m` or `1h30m`."""
+    if value is None:
+        return None
+    text, part = str(value).strip().lower(), r"(\d+\.?\d*|\.\d+)\s*(ms|min|sec|[smh]|$)\s*"
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(part, text))
+    if re.sub(part, "", text) or seconds <= 0:
+        raise InputError(f"expected a time above zero such as 90s, 5m or 1h30m, not {value!r}")
+    return seconds

@@ -1,0 +1,166 @@
+"""The tuning loop: ask, compile, measure and tell, until the time or the trials are used up."""
+
+import math
+import time
+from collections.abc import Sequence
+from concurrent.futures import ALL_COMPLETED, FIRST_COMPLETED, Future, wait
+from contextlib import suppress
+from typing import NamedTuple
+
+from tuner.config import Config
+from tuner.measure.outcome import Outcome, Rejected, Stopped
+from tuner.measure.rig import Rig
+from tuner.plan import Plan
+from tuner.store.database import Store
+from tuner.table.distance import distance
+from tuner.tuning import final, schedule
+from tuner.tuning.knowledge import subject_of
+from tuner.tuning.task import Task
+
+_SHARE_EVERY = 10  # candidates, after which a problem is offered its neighbours' winners
+_NEIGHBOURS = 3
+_MOST_FOR_FINALS = 0.5  # of the time
+_GRACE = 0.04  # of the time, by which a candidate in flight may overrun the search
+
+
+class Observer:
+    """Is told of a run's progress, on the thread that started it."""
+
+    def started(self, tasks: Sequence[Task], deadline: float) -> None:
+        """`deadline` is by `time.monotonic`, and infinite if only trials are limited."""
+
+    def measured(self, task: Task, config: Config, outcome: Outcome) -> None: ...
+
+    def confirming(self, task: Task) -> None: ...
+
+
+class _Flight(NamedTuple):
+    task: Task
+    plan: Plan
+    searched: bool
+    advance_s: float  # charged to the task while the true cost is not known
+
+
+class Run:
+    def __init__(self, rig: Rig, store: Store, observer: Observer) -> None:
+        self._rig, self._store, self._observer = rig, store, observer
+        self._build_s = 1.0  # a running mean of what a new program costs
+
+    def tune(self, tasks: Sequence[Task], deadline: float) -> None:
+        """Tune problems by the deadline, and leave each winner in its task's `result`."""
+        self._observer.started(tasks, deadline)
+        remaining = list(tasks)
+        for group in schedule.batches(tasks, self._rig.memory_budget):
+            now = time.monotonic()
+            end = now + (deadline - now) * schedule.share_of(group, remaining)
+            for task in group:
+                task.open(self._store)
+            self._search(group, end)
+            self._finish(group, end)
+            for task in group:
+                task.close()
+                remaining.remove(task)
+
+    def _search(self, tasks: list[Task], end: float) -> None:
+        rig, start = self._rig, time.monotonic()
+        flights: dict[Future[tuple[Outcome, float]], _Flight] = {}
+        stop, planned_at = end, -math.inf
+        while True:
+            if math.isfinite(end) and time.monotonic() > planned_at + 0.25:
+                planned_at = time.monotonic()
+                finals = sum(final.expected_seconds(task, rig, self._build_s) for task in tasks)
+                stop = end - min(finals, _MOST_FOR_FINALS * (end - start))
+                rig.set_deadline(stop + _GRACE * (end - start))
+            with rig.wave():
+                wave: list[_Flight] = []
+                while len(flights) + len(wave) < rig.width and (flight := self._ask(tasks, stop)):
+                    if rig.exclusive:
+                        wave.append(flight)
+                    else:
+                        flights[rig.threads.submit(self._measure, flight)] = flight
+                rig.compile(flight.plan for flight in wave)
+                for flight in wave:
+                    flight.task.cases()
+                flights |= {rig.threads.submit(self._measure, flight): flight for flight in wave}
+                if not flights:
+                    break
+                done, _ = wait(flights, return_when=ALL_COMPLETED if wave else FIRST_COMPLETED)
+                for future in [future for future in flights if future in done]:
+                    self._tell(flights.pop(future), future)
+        rig.set_deadline(math.inf)
+
+    def _ask(self, tasks: list[Task], stop: float) -> _Flight | None:
+        while True:
+            left = stop - time.monotonic()
+            ready = [t for t in tasks if t.wants_more and left > (3 * t.best_s if t.best else 0)]
+            if not ready:
+                return None
+            task = schedule.next_task(ready)
+            if task.asked % _SHARE_EVERY == _SHARE_EVERY // 2:
+                for config in _neighbours_best(task, tasks):
+                    task.offer(config)
+            if asked := task.ask():
+                plan, searched = asked
+                new = sum(not self._rig.builders.has(program) for program in plan.programs)
+                compiling = new * self._build_s / self._rig.builders.count
+                advance = 0.01 + (3 * task.best_s if task.best else 0)
+                task.spent_s += compiling + advance
+                return _Flight(task, plan, searched, advance)
+
+    def _measure(self, flight: _Flight) -> tuple[Outcome, float]:
+        """Runs on a thread of the rig. Return the outcome, and how long it held the device."""
+        task, plan = flight.task, flight.plan
+        subject, family = subject_of(task.target), task.target.families[plan.config.family]
+        cases = task.cases()
+        try:
+            for build in self._rig.builders.start(plan.programs):
+                self._build_s += 0.05 * (build.result().seconds - self._build_s)
+        except Rejected as error:
+            self._store.add(subject, task.measurement(plan.config, "search", error.outcome))
+            return error.outcome, 0.0
+        with self._rig.bench() as bench:
+            bench.load(cases)
+            start = time.monotonic()
+            row = self._store.add(subject, task.measurement(plan.config, "search"))
+            try:
+                outcome = bench.measure(plan, family, cases, task.timeout, task.best_s)
+            except Exception:
+                self._store.discard(row)
+                raise
+            self._store.update(row, task.measurement(plan.config, "search", outcome))
+            return outcome, time.monotonic() - start
+
+    def _tell(self, flight: _Flight, future: Future[tuple[Outcome, float]]) -> None:
+        with suppress(Stopped):
+            outcome, seconds = future.result()
+            flight.task.spent_s += seconds - flight.advance_s
+            flight.task.tell(flight.plan.config, outcome, flight.searched)
+            self._observer.measured(flight.task, flight.plan.config, outcome)
+
+    def _finish(self, tasks: list[Task], end: float) -> None:
+        """Race every problem, then verify the winners, whose extra programs compile together."""
+        finals = [final.Final(task, self._rig, self._store) for task in tasks]
+        costs = [final.expected_seconds(task, self._rig, self._build_s) + 1e-3 for task in tasks]
+        start, done = time.monotonic(), 0.0
+        for task, one, cost in zip(tasks, finals, costs, strict=True):
+            self._observer.confirming(task)
+            done += cost
+            with self._rig.wave():
+                one.race(start + 0.8 * (end - start) * done / sum(costs))
+        with self._rig.wave():
+            for one in finals:
+                one.prepare()
+            for task, one in zip(tasks, finals, strict=True):
+                self._observer.confirming(task)
+                task.result = one.crown(end)
+
+
+def _neighbours_best(task: Task, tasks: Sequence[Task]) -> list[Config]:
+    kernel, problem = task.target.kernel, task.target.problem
+    near = [
+        (gap, other.best)
+        for other in tasks
+        if other is not task and other.best and other.target.kernel is kernel
+        if (gap := distance(kernel, problem, other.target.problem)) is not None
+    ]
+    return [config for _, config in sorted(near)[:_NEIGHBOURS]]

@@ -1,0 +1,25 @@
+"""Turns a target's families into the spaces that the search walks."""
+
+from tuner.declare import Family
+from tuner.expr import Expr, columns
+from tuner.plan import Target
+from tuner.space import Constraint, Space
+
+
+def search_spaces(target: Target) -> list[Space]:
+    return [search_space(target, family) for family in target.families.values()]
+
+
+def search_space(target: Target, family: Family, searched: bool = True) -> Space:
+    """Return the configs worth measuring, or without `searched` all the legal ones."""
+
+    def constraint(rule: Expr) -> Constraint:
+        return Constraint(
+            rule.text,
+            family.reads(rule).intersection(family.parameters),
+            lambda values: columns.holds(rule, {**target.numbers, **values}, family.definitions),
+        )
+
+    parameters = {name: parameter.values for name, parameter in family.parameters.items()}
+    rules = (*family.rules, *(family.search_constraints if searched else ()))
+    return Space(family.name, parameters, [constraint(rule) for rule in rules])

@@ -1,0 +1,157 @@
+"""The state of one problem during a run."""
+
+import math
+import threading
+import time
+from collections import Counter, deque
+from dataclasses import asdict
+
+from tuner.config import Config
+from tuner.errors import InputError
+from tuner.measure.cases import Case, make_cases
+from tuner.measure.outcome import STATUSES, Outcome
+from tuner.plan import IllegalConfig, Plan, Target
+from tuner.search import Search
+from tuner.store.database import Measurement, Store
+from tuner.table import Entry
+from tuner.table.lookup import Selector
+from tuner.tuning.knowledge import Times, recall
+from tuner.tuning.options import Options
+from tuner.tuning.spaces import search_spaces
+
+_BASE_TIMEOUT_S = 3.0
+_SLOWEST_FLOPS = 5e8  # bounds a first run, before there is a best time to go by
+_CUT_SHORT = 10  # times the best
+
+
+class Task:
+    """Only `cases` may be used from other threads than the run's own."""
+
+    def __init__(self, target: Target, count: int, options: Options, stored: Selector) -> None:
+        self.target = target
+        self.count = count
+        self.options = options
+        self.flops = target.kernel.count_flops(target.problem)
+        self.bytes = sum(
+            2 * (1 + layout.output) * layout.extent * layout.dtype.itemsize
+            for layout in target.layouts.values()
+        )
+        if self.flops == 0 or self.bytes == 0:
+            raise InputError(f"{target} is empty, so there is nothing to tune")
+        if not target.families:
+            raise InputError(f"no family applies to {target} on {target.device.model}")
+        self.default = next((choice.config for choice in Selector([]).choices(target)), None)
+        self.stored: Entry | None = stored.exact(target)
+        self.result: Entry | None = None
+
+        self.times: Times = {}
+        self.trials = Counter(dict.fromkeys(STATUSES, 0))
+        self.failures: Counter[tuple[str, str]] = Counter()
+        self.best: Config | None = None
+        self.best_s = math.inf
+        self.asked = 0
+        self.since_gain = 0  # candidates since the best last improved by more than noise
+        self.spent_s = 0.0
+        self.exhausted = False
+        self.preparing_s = 0.0  # what making the test data took
+
+        self._search: Search | None = None
+        self._first: deque[Config] = deque()
+        self._cases: list[Case] = []
+        self._cases_lock = threading.Lock()
+
+    @property
+    def incumbent(self) -> Config | None:
+        """The stored winner, if it is still legal."""
+        config = self.stored and self.stored.configs[0].config
+        return config if config and self.target.objection(config) is None else None
+
+    @property
+    def wants_more(self) -> bool:
+        return not self.exhausted and self.asked != self.options.trials
+
+    @property
+    def timeout(self) -> float:
+        """The limit on one run of a candidate."""
+        if self.options.timeout is not None:
+            return self.options.timeout
+        patient = (self.flops or 0) / _SLOWEST_FLOPS
+        return _BASE_TIMEOUT_S + (patient if self.best is None else _CUT_SHORT * self.best_s)
+
+    def open(self, store: Store) -> None:
+        """Start from what is stored: the old winner and the default are measured first."""
+        knowledge = recall(store, self.target)
+        self.times = {c: t for c, t in knowledge.own.items() if self.target.objection(c) is None}
+        self._update_best()
+        self._search = Search(
+            search_spaces(self.target),
+            sampler=self.options.sampler,
+            seed=self.options.seed,
+            history=knowledge.own,
+            related=knowledge.related,
+        )
+        for config in dict.fromkeys(filter(None, (self.incumbent, self.default))):
+            if config not in knowledge.own and not self._search.enqueue(config):
+                self._first.append(config)  # legal, but outside what the search would try
+
+    def close(self) -> None:
+        self._search, self._cases = None, []
+
+    def cases(self) -> list[Case]:
+        with self._cases_lock:
+            if not self._cases:
+                start = time.monotonic()
+                self._cases = make_cases(self.target, self.options.seed)
+                self.preparing_s = time.monotonic() - start
+            return self._cases
+
+    def offer(self, config: Config) -> None:
+        """Suggest a config that does well on a similar problem."""
+        if self._search and self.options.sampler == "model":
+            self._search.enqueue(config)
+
+    def ask(self) -> tuple[Plan, bool] | None:
+        """Return the next candidate, and whether the search is to be told of it."""
+        assert self._search
+        while config := self._first[0] if self._first else self._search.ask():
+            searched = not self._first
+            if not searched:
+                self._first.popleft()
+            try:
+                plan = self.target.plan(config)
+            except IllegalConfig:  # an overflow in a macro or an argument
+                if searched:
+                    self._search.tell(config, None)
+                continue
+            self.asked += 1
+            return plan, searched
+        self.exhausted = True
+        return None
+
+    def tell(self, config: Config, outcome: Outcome, searched: bool) -> None:
+        assert self._search
+        if searched:
+            self._search.tell(config, outcome.time_s)
+        before = self.best_s
+        self.trials[outcome.status] += 1
+        self.note(config, outcome)
+        self.since_gain = 0 if self.best_s < 0.98 * before else self.since_gain + 1
+
+    def note(self, config: Config, outcome: Outcome) -> None:
+        self.times[config] = outcome.time_s
+        if outcome.status != "ok":
+            self.failures[outcome.status, outcome.reason] += 1
+        self._update_best()
+
+    def measurement(
+        self, config: Config, stage: str, outcome: Outcome | None = None
+    ) -> Measurement:
+        source_hash = self.target.families[config.family].source_hash
+        result = asdict(outcome) if outcome else {}
+        return Measurement(config, source_hash, self.target.device.driver, stage, **result)
+
+    def ranking(self) -> list[tuple[float, Config]]:
+        return sorted((seconds, config) for config, seconds in self.times.items() if seconds)
+
+    def _update_best(self) -> None:
+        self.best_s, self.best = next(iter(self.ranking()), (math.inf, None))

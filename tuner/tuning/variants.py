@@ -1,0 +1,31 @@
+"""The awkward neighbours of a problem: ragged sizes, odd offsets and fused operations."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tuner.config import Config
+from tuner.declare import Problem
+from tuner.errors import InputError
+from tuner.expr import Undefined
+from tuner.plan import Plan, Target
+
+
+def variants(target: Target, config: Config) -> Iterator[tuple[Target, Plan]]:
+    """Yield the kernel's declared variants of a problem that a config could be dispatched for."""
+    kernel = target.kernel
+    for changes in kernel.check.variants:
+        try:
+            scope = kernel.scope(target.problem)
+            keys = {name: scope(e) for name, e in changes.items() if name in kernel.keys}
+            problem: Problem = kernel.problem({**target.problem, **keys})
+            scope = kernel.scope(problem)
+            call = {name: scope(e) for name, e in changes.items() if name not in kernel.keys}
+            variant = replace(target, problem=problem, call=call)
+            yield variant, variant.plan(config)
+        except (InputError, Undefined):
+            continue
+
+
+def describe(target: Target) -> str:
+    call = "".join(f",{name}={value}" for name, value in (target.call or {}).items())
+    return target.kernel.label(target.problem) + call
