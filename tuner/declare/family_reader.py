@@ -151,7 +151,7 @@ def _launch(table: Section, arrays: Collection[str], kernel: Kernel) -> Launch:
         raise table.error("global", "needs a list of one to three sizes")
     if local_size and len(local_size) != len(global_size):
         raise table.error("local", f"needs as many sizes as 'global' has ({len(global_size)})")
-    args = []
+    args: list[Any] = []
     for given in table.get("args", list):
         args += kernel.argument_lists.get(given, [given]) if isinstance(given, str) else [given]
     return Launch(
