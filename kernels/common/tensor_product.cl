@@ -1,0 +1,61 @@
+// The pipeline of a product on tensor cores; tensor_shape.cl has the parameters.
+//
+// The includer defines Stream_a and Stream_b, each with the `fetch` of tensor_stream.cl, and
+// A_ALONG_K and B_ALONG_K.
+#pragma once
+#if WGMMA
+#include "common/wgmma_slab.cl"
+#else
+#include "common/mma_slab.cl"
+#endif
+
+#define AHEAD (STAGES - 1 - IN_FLIGHT)  // slabs on their way while one is multiplied
+
+INLINE void fetch_slab(Stream_a* a, Stream_b* b, const uint item, const uint slab, const int left) {
+    if (left > 0) {
+        fetch_a(a, item, slab, left);
+        fetch_b(b, item, slab + A_SLAB_BYTES, left);
+    }
+    commit_copies();
+}
+
+// Sums `depth` steps of k. Afterwards the local memory is free.
+INLINE void multiply_tile(float sums[SUMS], Stream_a* a, Stream_b* b, const uint item,
+                          __local void* memory, const int depth) {
+    const uint first = shared_address(memory), last = first + (STAGES - 1) * SLAB_BYTES;
+    UNROLL for (int stage = 0; stage < AHEAD; stage++) {
+        fetch_slab(a, b, item, first + stage * SLAB_BYTES, depth - stage * BK);
+    }
+    float part[SUMS];
+    UNROLL for (int i = 0; i < SUMS; i++) sums[i] = part[i] = 0;
+    uint reading = first, writing = first + AHEAD * SLAB_BYTES;
+    _Pragma("unroll 1") for (int left = depth; left > 0; left -= BK) {
+        AWAIT_COPIES(AHEAD - 1);
+        publish_copies();
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (!WGMMA) fetch_slab(a, b, item, writing, left - AHEAD * BK);
+        const uint a_high = reading, b_high = reading + A_SLAB_BYTES;
+        begin_products();
+#if PLANES == 2
+        // Tensor cores truncate each sum. So the small products go first, and a slab's total is
+        // added outside them, with rounding.
+        multiply_planes(part, item, a_high + 128 * BM, b_high, true);
+        multiply_planes(part, item, a_high, b_high + 128 * BN, false);
+        multiply_planes(part, item, a_high, b_high, false);
+#else
+        multiply_planes(sums, item, a_high, b_high, false);
+#endif
+        commit_products();
+        if (WGMMA) fetch_slab(a, b, item, writing, left - AHEAD * BK);
+#if PLANES == 2
+        AWAIT_PRODUCTS(part, 0);
+        UNROLL for (int i = 0; i < SUMS; i++) sums[i] += part[i];
+#else
+        AWAIT_PRODUCTS(sums, IN_FLIGHT);
+#endif
+        reading = reading == last ? first : reading + SLAB_BYTES;
+        writing = writing == last ? first : writing + SLAB_BYTES;
+    }
+    AWAIT_PRODUCTS(sums, 0);
+    barrier(CLK_LOCAL_MEM_FENCE);
+}
