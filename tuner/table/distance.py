@@ -1,10 +1,13 @@
-"""How unlike two problems are. Integers only, so that every language gets the same answer."""
+"""How unlike two problems or devices are. Integers only, so that every language agrees."""
 
 from collections.abc import Mapping
+from os.path import commonprefix
 
 from tuner.declare import Kernel
+from tuner.device import DeviceModel
 
 DOUBLING = 16  # the distance between a size and its double
+FLAG = 2 * DOUBLING  # between the two values of a flag
 
 
 def log_scale(value: int) -> int:
@@ -14,13 +17,34 @@ def log_scale(value: int) -> int:
     return DOUBLING * whole + (DOUBLING * value >> whole) - DOUBLING
 
 
+def position(value: int, flag: bool) -> int:
+    """Place a key's value on the axis along which distances are taken."""
+    return FLAG * value if flag else log_scale(value)
+
+
 def distance(kernel: Kernel, a: Mapping[str, int | str], b: Mapping[str, int | str]) -> int | None:
     """Return None for problems that differ in a choice such as dtype, and so are not comparable."""
     total = 0
     for name, key in kernel.keys.items():
         x, y = a.get(name, key.default), b.get(name, key.default)
         if isinstance(x, int) and isinstance(y, int):
-            total += abs(log_scale(x) - log_scale(y))
+            total += abs(position(x, key.flag) - position(y, key.flag))
         elif x != y:
             return None
     return total
+
+
+def is_similar(own: DeviceModel, other: DeviceModel) -> bool:
+    """CPUs of all makers are alike enough to share tunings. GPUs are not."""
+    same_kind = own.category == "cpu" or own.vendor == other.vendor
+    return own != other and own.category == other.category and same_kind
+
+
+def unlikeness(own: DeviceModel, other: DeviceModel) -> tuple[bool, int, int, DeviceModel]:
+    """Order similar devices, the most alike first."""
+    return (
+        own.driver_kind != other.driver_kind,
+        -len(commonprefix([own.name.encode(), other.name.encode()])),  # noqa: RUF071 - not paths
+        abs(own.compute_units - other.compute_units),
+        other,
+    )

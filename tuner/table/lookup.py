@@ -1,16 +1,24 @@
-"""Chooses a config for a problem: a pure function of a table and a target."""
+"""Chooses a config for a problem: a pure function of a table and a target.
+
+docs/dispatch.md states the rule. The C runtime follows it too, so change them together.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tuner.config import Config
+from tuner.declare import Kernel, Problem
 from tuner.device import DeviceModel
+from tuner.expr import Scope
 from tuner.plan import Target
-from tuner.table.distance import distance
-from tuner.table.entry import Entry
+from tuner.table.distance import DOUBLING, is_similar, unlikeness
+from tuner.table.entry import Entry, Ranked
+from tuner.table.estimate import cost_in, score
+from tuner.table.index import Index
 
-_NEIGHBOURS = 4
+NEIGHBOURS = 8
+REACH = 5 * DOUBLING  # from further away, only configs that the search would try are taken
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,7 @@ class Choice:
     config: Config
     match: str  # "exact", "nearest", "similar-device" or "default"
     stale: bool = False  # measured with another driver or another version of the source
+    entry: Entry | None = field(default=None, repr=False, compare=False)  # where it came from
 
     @property
     def family(self) -> str:
@@ -31,15 +40,28 @@ class Choice:
 
 
 class Selector:
+    """Of two entries for one problem on one device, the first counts."""
+
     def __init__(self, entries: Iterable[Entry]) -> None:
-        self._entries: dict[tuple[DeviceModel, str], list[Entry]] = defaultdict(list)
+        self._entries: dict[str, dict[DeviceModel, list[Entry]]] = {}
         for entry in entries:
-            self._entries[entry.device, entry.kernel].append(entry)
+            self._entries.setdefault(entry.kernel, defaultdict(list))[entry.device].append(entry)
+        self._indexes: dict[tuple[Kernel, DeviceModel], Index] = {}
+
+    def index(self, kernel: Kernel, model: DeviceModel) -> Index:
+        if (kernel, model) not in self._indexes:
+            entries = self._entries.get(kernel.name, {}).get(model, ())
+            self._indexes[kernel, model] = Index(kernel, entries)
+        return self._indexes[kernel, model]
+
+    def similar(self, kernel: Kernel, model: DeviceModel) -> list[DeviceModel]:
+        """Return the other devices whose entries may be used, the most alike first."""
+        others = (other for other in self._entries.get(kernel.name, ()) if is_similar(model, other))
+        return sorted(others, key=lambda other: unlikeness(model, other))
 
     def exact(self, target: Target) -> Entry | None:
         problem = target.kernel.canonical(target.problem)
-        entries = self._entries.get((target.device.model, target.kernel.name), [])
-        return next((entry for entry in entries if problem == entry.problem), None)
+        return self.index(target.kernel, target.device.model).exact(problem)
 
     def choices(self, target: Target) -> Iterator[Choice]:
         """Yield legal configs, the most promising first, each once."""
@@ -50,17 +72,49 @@ class Selector:
             seen.add(choice.config)
 
     def _candidates(self, target: Target) -> Iterator[Choice]:
-        kernel, problem = target.kernel, target.kernel.canonical(target.problem)
-        entries = self._entries.get((target.device.model, kernel.name), [])
-        gaps = ((distance(kernel, problem, e.problem), i) for i, e in enumerate(entries))
-        for _, index in sorted(pair for pair in gaps if pair[0] is not None)[:_NEIGHBOURS]:
-            entry = entries[index]
-            for ranked in entry.configs:
-                family = kernel.families.get(ranked.config.family)
-                same_source = family is not None and family.source_hash == ranked.source_hash
-                stale = not same_source or entry.driver != target.device.driver
-                yield Choice(
-                    ranked.config, "exact" if problem == entry.problem else "nearest", stale
-                )
-        for config in target.defaults():
-            yield Choice(config, "default")
+        kernel, own = target.kernel, target.device.model
+        problem = kernel.canonical(target.problem)
+        if entry := self.index(kernel, own).exact(problem):
+            yield from (_choice(target, entry, ranked, "exact") for ranked in entry.configs)
+        for model in (own, *self.similar(kernel, own)):
+            neighbours = self.index(kernel, model).nearest(problem, NEIGHBOURS)
+            for distance, entry, ranked in _by_score(target, neighbours):
+                if (model == own and distance <= REACH) or _worth_trying(target, ranked.config):
+                    match = "nearest" if model == own else "similar-device"
+                    yield _choice(target, entry, ranked, match)
+        yield from (Choice(config, "default") for config in target.defaults())
+
+
+def _by_score(
+    target: Target, neighbours: list[tuple[int, Entry]]
+) -> list[tuple[int, Entry, Ranked]]:
+    """Order the neighbours' configs. Equal scores keep the order of neighbours and of places."""
+    kernel, scored = target.kernel, []
+    for distance, entry in neighbours:
+        defaults = {
+            name: key.default for name, key in kernel.keys.items() if key.default is not None
+        }
+        measured_on = {
+            **{n: value for n, value in target.numbers.items() if n not in kernel.call},
+            **kernel.numbers(Problem({**defaults, **entry.problem})),
+            "device.compute_units": entry.device.compute_units,
+        }
+        for ranked in entry.configs:
+            family, params = target.families.get(ranked.config.family), ranked.config.params
+            if family is None or params.keys() != family.parameters.keys():
+                continue
+            wanted = cost_in(target.scope(ranked.config), family.cost)
+            measured = cost_in(Scope(measured_on | params, family.definitions), family.cost)
+            scored.append((score(ranked, wanted, measured, distance), (distance, entry, ranked)))
+    return [candidate for _, candidate in sorted(scored, key=lambda pair: pair[0])]
+
+
+def _worth_trying(target: Target, config: Config) -> bool:
+    return all(map(target.scope(config).holds, target.families[config.family].search_constraints))
+
+
+def _choice(target: Target, entry: Entry, ranked: Ranked, match: str) -> Choice:
+    family = target.kernel.families.get(ranked.config.family)
+    new_source = family is None or family.source_hash != ranked.source_hash
+    new_driver = entry.device == target.device.model and entry.driver != target.device.driver
+    return Choice(ranked.config, match, new_source or new_driver, entry)
