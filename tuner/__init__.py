@@ -18,7 +18,8 @@ from tuner.errors import (
 )
 
 if TYPE_CHECKING:
-    from tuner.dispatcher import Dispatcher, gemm
+    from tuner.dispatch.prepared import Prepared
+    from tuner.dispatcher import Dispatcher, conv2d, gemm
     from tuner.table.lookup import Choice
     from tuner.tuning.api import tune
 
@@ -30,9 +31,11 @@ __all__ = [
     "Dispatcher",
     "InputError",
     "InputTypeError",
+    "Prepared",
     "StoreError",
     "TunerError",
     "TunerWarning",
+    "conv2d",
     "gemm",
     "tune",
 ]
@@ -40,6 +43,8 @@ __all__ = [
 _HOMES = {
     "Choice": "tuner.table.lookup",
     "Dispatcher": "tuner.dispatcher",
+    "Prepared": "tuner.dispatch.prepared",
+    "conv2d": "tuner.dispatcher",
     "gemm": "tuner.dispatcher",
     "tune": "tuner.tuning.api",
 }

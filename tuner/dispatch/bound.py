@@ -25,7 +25,9 @@ class BoundPlan:
         queue: cl.CommandQueue,
         build: Callable[[Program], programs.BuiltProgram],
         pool: ScratchPool,
+        once: bool | None = None,
     ) -> None:
+        """`once` keeps only the launches that prepare weights, or only the others."""
         self.choice = choice
         self.plan: Plan = target.plan(choice.config)
         self._queue = queue
@@ -40,7 +42,7 @@ class BoundPlan:
         self._steps: list[tuple[Any, Any, list[tuple[int, int]], Any, Any]] = []
         memory = [*target.kernel.arguments, *self.plan.scratch]
         scalars = list(target.kernel.scalars)
-        for step in self.plan.steps:
+        for step in (s for s in self.plan.steps if once in (None, s.once)):
             kernel = programs.make_kernel(
                 build(step.program),
                 queue.device,

@@ -9,10 +9,18 @@ from tuner.plan import Program
 from tuner.selection import PROBE_SOURCE, select
 
 
+class _OwningQueue(cl.CommandQueue):
+    """Keeps its context alive, which Intel's runtime does not do for a queue."""
+
+    def __init__(self, context: cl.Context) -> None:
+        super().__init__(context)
+        self._owned = context
+
+
 def open_queue(wanted: str | int | cl.Device | None) -> cl.CommandQueue:
     """Choose as `tuner tune` does, so that both mean the same device by the same words."""
     if isinstance(wanted, cl.Device):
-        return cl.CommandQueue(cl.Context([wanted]))
+        return _OwningQueue(cl.Context([wanted]))
     found = find_devices()
     queues: dict[int, cl.CommandQueue] = {}
 
@@ -21,7 +29,7 @@ def open_queue(wanted: str | int | cl.Device | None) -> cl.CommandQueue:
         try:
             context = cl.Context([handle])
             BinaryCache(device).build(context, handle, Program(PROBE_SOURCE, ""))
-            queues[index] = cl.CommandQueue(context)
+            queues[index] = _OwningQueue(context)
         except (cl.Error, DeviceError) as error:
             return str(error)
         return None

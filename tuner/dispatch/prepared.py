@@ -1,0 +1,137 @@
+"""Weights that are packed or transformed once, and then serve many calls.
+
+A plan may mark some launches `once` and some scratch `prepared`. With a plain array it runs
+whole at every call. With a `Prepared` those launches run at the first call alone, into memory
+that the object owns.
+"""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from pyopencl.array import Array
+
+from tuner.declare import Kernel, Problem
+from tuner.declare.kernel import Call
+from tuner.dispatch import arrays
+from tuner.dispatch.bound import BoundPlan
+from tuner.dispatch.engine import Engine
+from tuner.dispatch.scratch import ScratchPool
+from tuner.dispatch.views import CopyingEngine
+from tuner.errors import DeviceError, InputError, InputTypeError
+from tuner.opencl.programs import make_image
+from tuner.plan import Memory, Plan
+
+_KEPT_CALLS = 64
+_KEPT_FORMS = 8
+
+
+class Prepared:
+    """A private copy of an array on the device, with the forms that plans have made of it.
+
+    Changes to the original do not reach it. Its memory is freed with it.
+    """
+
+    def __init__(self, owner: Engine, array: Array) -> None:
+        self.owner = owner
+        self.array = array
+        self.calls: dict[Hashable, Any] = {}
+        self.forms: dict[Hashable, list[Any]] = {}
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.array.dtype
+
+    def __repr__(self) -> str:
+        return f"Prepared(shape={self.shape}, dtype={self.dtype})"
+
+
+class _PoolWithForm(ScratchPool):
+    """Lends a form's own memory for prepared scratch, and the shared pool's for the rest."""
+
+    def __init__(self, shared: ScratchPool, form: Sequence[Any]) -> None:
+        self.in_order = shared.in_order
+        self._shared = shared
+        self._form = form
+
+    def lend(self, wanted: Sequence[Memory]) -> list[Any]:
+        own = iter(self._form)
+        lent = iter(self._shared.lend([memory for memory in wanted if not memory.prepared]))
+        return [next(own if memory.prepared else lent) for memory in wanted]
+
+
+class PreparingEngine(CopyingEngine):
+    def prepare(self, weights: arrays.AnyArray) -> Prepared:
+        """Take a copy of some weights, to be passed in their place to this dispatcher's calls."""
+        if weights is None:
+            raise InputTypeError("weights must be a NumPy or pyopencl array, not None")
+        arrays.on_device(weights=weights)
+        if weights.dtype.kind not in "fiu":
+            raise InputTypeError(f"weights must hold numbers, not {weights.dtype}")
+        if isinstance(weights, np.ndarray):
+            return Prepared(self, arrays.upload(self.queue, weights))
+        return Prepared(self, self._dense_copy("weights", weights))
+
+    def _calls_with(self, prepared: Prepared) -> dict[Hashable, Any]:
+        if prepared.owner is not self:
+            raise InputError("the weights were prepared by another dispatcher")
+        return prepared.calls
+
+    def _remember_with(self, weights: object, key: Hashable, call: Any) -> None:
+        """Keep a call with its prepared weights, so that the dispatcher does not hold them."""
+        if not isinstance(weights, Prepared):
+            self._remember(key, call)
+            return
+        with self._building:
+            _keep(weights.calls, key, call, _KEPT_CALLS)
+
+    def _bind_prepared(
+        self,
+        prepared: Prepared,
+        kernel: Kernel,
+        problem: Problem,
+        call: Call,
+        given: Sequence[Array | None],
+    ) -> BoundPlan:
+        """Return the launches of every call, after enqueueing those that run once if need be."""
+        with self._building:
+            whole = self._bind(kernel, problem, call)
+            if whole.plan.launches == len(whole.plan.steps):
+                return whole
+            target, key = self._target(kernel, problem, call), _recipe(whole.plan)
+            form = prepared.forms.get(key) or self._allocate_form(whole.plan)
+            parts = (target, whole.choice, self.queue, self._build, _PoolWithForm(self._pool, form))
+            if key not in prepared.forms:
+                defaults = [scalar.default for scalar in kernel.scalars.values()]
+                self._launch(BoundPlan(*parts, once=True), given, defaults, ())
+                _keep(prepared.forms, key, form, _KEPT_FORMS)
+            return BoundPlan(*parts, once=False)
+
+    def _allocate_form(self, plan: Plan) -> list[Any]:
+        try:
+            return [
+                make_image(self._context, memory.image[0], memory.image[1], memory.element_size)
+                if memory.image
+                else cl.Buffer(self._context, cl.mem_flags.READ_WRITE, memory.bytes)
+                for memory in plan.scratch.values()
+                if memory.prepared
+            ]
+        except cl.Error as error:
+            raise DeviceError(f"no memory is left for prepared weights: {error}") from error
+
+
+def _recipe(plan: Plan) -> Hashable:
+    """Plans that agree on this make the same form of the same weights."""
+    memory = tuple((name, memory) for name, memory in plan.scratch.items() if memory.prepared)
+    return memory, tuple(step for step in plan.steps if step.once)
+
+
+def _keep(kept: dict[Hashable, Any], key: Hashable, value: Any, limit: int) -> None:
+    if len(kept) >= limit:
+        del kept[next(iter(kept))]
+    kept[key] = value

@@ -1,0 +1,89 @@
+"""Reads a convolution's shapes and options as a problem."""
+
+import numbers
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tuner.declare import Problem, load_kernel
+from tuner.errors import InputError, InputTypeError, suggest
+
+Sizes = int | Sequence[int]
+Padding = Sizes | str
+
+_SIDES = ("pad_top", "pad_left", "pad_bottom", "pad_right")
+
+
+class Options(NamedTuple):
+    """What a call says besides its arrays."""
+
+    stride: Sizes
+    padding: Padding
+    dilation: Sizes
+    groups: int
+    activation: str | None
+    layout: str
+    math: str
+
+
+def read_problem(x: tuple[int, ...], w: tuple[int, ...], dtype: str, options: Options) -> Problem:
+    """Return the problem for two shapes, or raise an error that names the dimension at fault."""
+    kernel = load_kernel("conv2d")
+    layout = str(kernel.keys["layout"].read(options.layout))
+    if len(x) != 4:
+        raise InputError(f"x needs the four axes ({', '.join(layout)}), not the shape {x}")
+    if len(w) != 4:
+        raise InputError(f"w needs the four axes (k, c / groups, r, s), not the shape {w}")
+    sizes = dict(zip(layout, x, strict=True)) | {"k": w[0], "r": w[2], "s": w[3]}
+    (sizes["groups"],) = _integers("groups", options.groups, 1, (1,))
+    for name, given in (("stride", options.stride), ("dilation", options.dilation)):
+        sizes[f"{name}_h"], sizes[f"{name}_w"] = (2 * _integers(name, given, 1, (1, 2)))[:2]
+    sizes |= dict(zip(_SIDES, _padding(options.padding, sizes), strict=True))
+    problem = kernel.problem({**sizes, "layout": layout, "dtype": dtype, "math": options.math})
+    if w[1] * sizes["groups"] != sizes["c"]:
+        raise InputError(
+            f"the channels differ: x {x} has c={sizes['c']} in {layout} order, so with"
+            f" groups={sizes['groups']} w must be (k, {sizes['c'] // sizes['groups']}, r, s),"
+            f" not {w}"
+        )
+    return problem
+
+
+def result_shape(problem: Problem) -> tuple[int, ...]:
+    scope = load_kernel("conv2d").scope(problem)
+    return tuple(scope[name] for name in ("npqk" if scope["nhwc"] else "nkpq"))
+
+
+def same_padding(size: int, taps: int, stride: int, dilation: int) -> tuple[int, int]:
+    """Pad so that the output has ceil(size / stride) elements. An odd one goes at the end."""
+    total = max((size - 1) // stride * stride + (taps - 1) * dilation + 1 - size, 0)
+    return total // 2, total - total // 2
+
+
+def _padding(given: Padding, sizes: dict[str, int]) -> tuple[int, ...]:
+    if not isinstance(given, str):
+        return (4 * _integers("padding", given, 0, (1, 2, 4)))[:4]
+    if given.lower() == "valid":
+        return (0, 0, 0, 0)
+    if given.lower() != "same":
+        raise InputError(f"unknown padding {given!r}; {suggest(given, ('same', 'valid'))}")
+    (top, bottom), (left, right) = (
+        same_padding(sizes[axis], sizes[taps], sizes[f"stride_{axis}"], sizes[f"dilation_{axis}"])
+        for axis, taps in ("hr", "ws")
+    )
+    return top, left, bottom, right
+
+
+def _integers(name: str, given: object, least: int, counts: tuple[int, ...]) -> tuple[int, ...]:
+    if isinstance(given, np.ndarray):
+        given = given.tolist()
+    values = tuple(given) if isinstance(given, tuple | list) else (given,)
+    if not all(isinstance(v, numbers.Integral) and not isinstance(v, bool) for v in values):
+        raise InputTypeError(f"{name} must be given in integers, not as {given!r}")
+    if len(values) not in counts:
+        allowed = " or ".join(map(str, counts))
+        raise InputError(f"{name} takes {allowed} integers, not the {len(values)} of {given!r}")
+    if min(values) < least:
+        raise InputError(f"{name} must be {least} or more, not {given!r}")
+    return tuple(map(int, values))
