@@ -1,0 +1,192 @@
+"""Tunes GEMM shapes, then times us, CLBlast and the vendor's library side by side.
+
+    python benchmarks/gemm.py --device gpu --time 230s
+    python benchmarks/gemm.py --device cpu --shape m=1024,n=1024,k=1024 --time 60s
+
+The vendor's library is cuBLAS through PyTorch on a GPU, and NumPy's OpenBLAS on a CPU.
+harness/timing.py states the method. Errors are |result - float64| / |float64| in the Frobenius norm.
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyopencl.array as cla
+from harness.clblast import CLBlast
+from harness.devicetime import torch_device_time
+from harness.timing import Contender, compare, geometric_mean
+
+import tuner
+from tuner.cli.output import format_time, print_table
+from tuner.declare import load_kernel
+from tuner.store.reader import read_entries
+from tuner.workload import Layer, layers_for
+from tuner.workload.layer import parse_shape
+
+WORKLOAD = Path(__file__).with_name("workloads") / "gemm.csv"
+_CHECKED_ROWS = 256
+
+
+class Shape:
+    """One problem's data, and a contender for each library."""
+
+    def __init__(self, layer: Layer, dispatcher: tuner.Dispatcher) -> None:
+        p = self.problem = layer.problem
+        self.dispatcher = dispatcher
+        rng = np.random.default_rng(0)
+        a, b = (
+            rng.standard_normal(shape[:: -1 if flag else 1], np.float32).astype(p["dtype"])
+            for shape, flag in (((p["m"], p["k"]), p["trans_a"]), ((p["k"], p["n"]), p["trans_b"]))
+        )
+        self.stored = (a, b)
+        self.resident = tuple(cla.to_device(dispatcher.queue, x) for x in self.stored)
+        self.rows = rng.permutation(p["m"])[:_CHECKED_ROWS]
+        x, y = self._operands(self.stored)
+        self.want = x[self.rows].astype(np.float64) @ y.astype(np.float64)
+        self.results: dict[str, Any] = {}
+
+    def ours(self) -> Contender:
+        (a, b), c = self._operands(self.resident), self._output("ours")
+        gemm, math = self.dispatcher.gemm, self.problem["math"]
+        return Contender(lambda: gemm(a, b, c, math=math), self.dispatcher.queue.finish)
+
+    def clblast(self, library: CLBlast, name: str) -> Contender:
+        flags = (self.problem["trans_a"], self.problem["trans_b"])
+        call = library.sgemm(*self.resident, self._output(name), *flags)
+        return Contender(call, self.dispatcher.queue.finish)
+
+    def vendor(self) -> Contender:
+        c = np.empty((self.problem["m"], self.problem["n"]), self.problem["dtype"])
+        if self.dispatcher.device.kind == "cpu":
+            a, b = self._operands(self.stored)
+            self.results["vendor"] = lambda: c
+            return Contender(lambda: np.matmul(a, b, c), linger_s=0.15)
+        import torch
+
+        torch.backends.cuda.matmul.allow_tf32 = self.problem["math"] == "tf32"
+        x, y = self._operands([torch.from_numpy(array).cuda() for array in self.stored])
+        z = torch.from_numpy(c).cuda()
+        self.results["vendor"] = lambda: z.cpu().numpy()
+        return Contender(lambda: torch.mm(x, y, out=z), torch.cuda.synchronize)
+
+    def error(self, name: str) -> float:
+        difference = self.results[name]()[self.rows] - self.want
+        return float(np.linalg.norm(difference) / np.linalg.norm(self.want))
+
+    def _operands(self, stored: Any) -> tuple[Any, Any]:
+        a, b = stored
+        return a.T if self.problem["trans_a"] else a, b.T if self.problem["trans_b"] else b
+
+    def _output(self, name: str) -> cla.Array:
+        poison = np.full((self.problem["m"], self.problem["n"]), np.nan, self.problem["dtype"])
+        c = cla.to_device(self.dispatcher.queue, poison)
+        self.results[name] = c.get
+        return c
+
+
+def measure(layers: list[Layer], args: argparse.Namespace) -> list[dict[str, Any]]:
+    dispatcher = tuner.Dispatcher(device=args.device, db=args.db)
+    tuned = {
+        layer.problem: entry.winner()
+        for entry in read_entries(args.db)
+        for layer in layers
+        if entry.device == dispatcher.device.model
+        and layer.kernel.canonical(layer.problem) == entry.problem
+    }
+    with_clblast = args.clblast != "none" and args.dtype == "float32"
+    library = CLBlast(dispatcher.queue, args.clblast) if with_clblast else None
+    rows, shapes = [], []
+    for layer in layers:
+        shapes.append(shape := Shape(layer, dispatcher))
+        contenders = {"ours": shape.ours(), "vendor": shape.vendor()}
+        if library:
+            contenders["clblast"] = shape.clblast(library, "clblast")
+        row = {
+            "name": layer.name or layer.kernel.label(layer.problem),
+            "flops": layer.kernel.count_flops(layer.problem),
+            "config": str(dispatcher.lookup("gemm", **layer.problem).config),
+            "time_s": compare(contenders, args.batches),
+            "error": {name: shape.error(name) for name in contenders},
+            "device_s": {"ours": tuned.get(layer.problem, {}).get("device_time_s")},
+        }
+        if dispatcher.device.kind != "cpu":
+            row["device_s"]["vendor"] = torch_device_time(contenders["vendor"].call)
+        rows.append(row)
+    if library and args.clblast_tuning:  # its parameters are global, so this is a second pass
+        for path in args.clblast_tuning:
+            library.use_tuning(path)
+        for row, shape in zip(rows, shapes, strict=True):
+            pair = {"ours again": shape.ours(), "tuned": shape.clblast(library, "tuned")}
+            row["time_s"] |= compare(pair, args.batches)
+            row["error"]["tuned"] = shape.error("tuned")
+    return rows
+
+
+def report(rows: list[dict[str, Any]], title: str) -> None:
+    others = [name for name in ("vendor", "clblast", "tuned") if name in rows[0]["time_s"]]
+    labels = {"ours": "Ours", "vendor": "Vendor", "clblast": "CLBlast", "tuned": "CLBlast tuned"}
+
+    def speed(row: dict[str, Any], other: str) -> float:
+        return row["time_s"][other] / row["time_s"]["ours again" if other == "tuned" else "ours"]
+
+    headers = ["Shape", ">GFLOP/s", *(f">{labels[name]}" for name in ("ours", *others))]
+    headers += [f">x {labels[name]}" for name in others]
+    table = [
+        [
+            row["name"],
+            f"{row['flops'] / row['time_s']['ours'] / 1e9:,.0f}",
+            *(format_time(row["time_s"][name]) for name in ("ours", *others)),
+            *(f"{speed(row, name):.2f}" for name in others),
+            " / ".join(map(format_time, row["device_s"].values())),
+            " / ".join(f"{error:.0e}" for error in row["error"].values()),
+            row["config"].split()[0],
+        ]
+        for row in rows
+    ]
+    print_table([*headers, ">On device", ">Errors", "Family"], table, title)
+    for name in others:
+        speeds = [speed(row, name) for row in rows]
+        print(
+            f"x {labels[name]}: geometric mean {geometric_mean(speeds):.3f}, least {min(speeds):.3f}"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--device")
+    parser.add_argument("--workload", default=WORKLOAD)
+    parser.add_argument("--shape", action="append", help="instead of the workload; repeatable")
+    parser.add_argument("--dtype", default="float32")
+    parser.add_argument("--math", default="default")
+    parser.add_argument("--time", default="230s", help="for tuning; 0 uses the database as it is")
+    parser.add_argument("--db", type=Path, help="default: a new, empty one")
+    parser.add_argument("--batches", type=int, default=7)
+    parser.add_argument("--clblast", default="libclblast.so.1", help="the library, or `none`")
+    parser.add_argument("--clblast-tuning", type=Path, nargs="*", help="its tuners' JSON files")
+    parser.add_argument("--json", type=Path, help="also write the figures here")
+    args = parser.parse_args()
+    shapes = [parse_shape(text) for text in args.shape or ()]
+    defaults = {"dtype": args.dtype, "math": args.math}
+    layers = layers_for(load_kernel("gemm"), shapes, None if shapes else args.workload, defaults)
+    with tempfile.TemporaryDirectory() as folder:
+        args.db = args.db or Path(folder, "tunings.db")
+        if args.time != "0":
+            start, problems = time.monotonic(), [layer.problem for layer in layers]
+            winners = tuner.tune("gemm", problems, time=args.time, device=args.device, db=args.db)
+            tried = sum(sum(winner["trials"].values()) for winner in winners)
+            print(f"Tuned in {time.monotonic() - start:.0f} s, {tried} candidates", file=sys.stderr)
+        rows = measure(layers, args)
+    report(rows, f"{args.dtype}, math={args.math}")
+    if args.json:
+        args.json.write_text(json.dumps(rows, indent=1))
+
+
+if __name__ == "__main__":
+    main()

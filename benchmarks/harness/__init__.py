@@ -1,0 +1,1 @@
+"""What the benchmarks share: the timing method, and bindings to the libraries compared."""
