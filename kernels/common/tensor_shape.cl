@@ -21,7 +21,7 @@
 #define A_SLAB_BYTES (128 * BM * PLANES)
 #define SLAB_BYTES (128 * (BM + BN) * PLANES)
 #define BLOCK_BYTES (128 * 64)  // 64 rows of a matrix that runs across k
-#define STAGING_PITCH 40        // floats; see tensor_output.cl
+#define STAGING_PITCH (8 * NT + 8)  // floats; see tensor_output.cl
 #define LOCAL_BYTES MAX(STAGES * SLAB_BYTES, THREADS / 32 * 16 * STAGING_PITCH * 4)
 
 // The first row and column of a warp's sums, and the rows from one of its blocks to the next.

@@ -55,21 +55,24 @@ INLINE void put1(const Output* out, const int row, const int column, const real 
 }
 
 // putN writes N sums of one row, from a column that is a multiple of N.
-#define DEFINE_PUT(width)                                                                       \
+#define DEFINE_PUT(width)                                                                          \
     INLINE void put##width(const Output* out, const int row, const int column, real##width sums) { \
-        if (row >= out->m) return;                                                              \
-        real each[width];                                                                       \
-        vstore##width(sums, 0, each);                                                           \
-        if (column + width > out->n) {                                                          \
-            UNROLL for (int i = 0; i < width - 1; i++) put1(out, row, column + i, each[i]);     \
-        } else if (PARTIAL) {                                                                   \
-            __global real* to = out->partials + row * PARTIAL_PITCH(out->n) + column;           \
-            if (width == 4) *(__global real##width*)to = sums;                                  \
-            else vstore##width(sums, 0, to);                                                    \
-        } else {                                                                                \
-            UNROLL for (int i = 0; i < width; i++) each[i] = finish(out, row, column + i, each[i]); \
-            store##width(out->c + row * out->ldc + column, vload##width(0, each), C_ALIGNED);   \
-        }                                                                                       \
+        if (row >= out->m || column >= out->n) return;                                             \
+        real each[width];                                                                          \
+        vstore##width(sums, 0, each);                                                              \
+        const int valid = out->n - column;                                                         \
+        if (PARTIAL) {                                                                             \
+            __global real* to = out->partials + row * PARTIAL_PITCH(out->n) + column;              \
+            if (width == 4) *(__global real##width*)to = sums;                                     \
+            else UNROLL for (int i = 0; i < width; i++) if (i < valid) to[i] = each[i];            \
+            return;                                                                                \
+        }                                                                                          \
+        UNROLL for (int i = 0; i < width; i++) {                                                   \
+            each[i] = finish(out, row, column + min(i, valid - 1), each[i]);                       \
+        }                                                                                          \
+        __global elem* to = out->c + row * out->ldc + column;                                      \
+        if (valid >= width) store##width(to, vload##width(0, each), C_ALIGNED);                    \
+        else UNROLL for (int i = 0; i < width - 1; i++) if (i < valid) store1(to + i, each[i], true); \
     }
 
 DEFINE_PUT(2)

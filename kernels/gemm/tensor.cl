@@ -25,8 +25,8 @@
 #define RUN (ELEM_SIZE == 2 && !PARTIAL ? 8 : 4)  // sums that make 16 bytes of output
 
 INLINE void put_staged(const Output* out, __local const float* staging, const uint lane, const int2 first) {
-    UNROLL for (int pass = 0; pass < 16 / RUN; pass++) {
-        const int row = pass * RUN + lane / (32 / RUN), column = lane % (32 / RUN) * RUN;
+    _Pragma("unroll 4") for (uint i = 0; i < 4 * NT / RUN; i++) {
+        const int row = (32 * i + lane) / (8 * NT / RUN), column = (32 * i + lane) % (8 * NT / RUN) * RUN;
         __local const float4* run = (__local const float4*)(staging + row * STAGING_PITCH + column);
         if (RUN == 8) put8(out, first.x + row, first.y + column, (float8)(run[0], run[1]));
         else put4(out, first.x + row, first.y + column, run[0]);
@@ -54,9 +54,7 @@ __kernel GROUP_SIZE(THREADS, 1) void tensor(INPUT_PARAMS, OUTPUT_PARAMS, SPLIT_P
     const Output out = SPLIT_OUTPUT(z);
     const int2 first = tile + (int2)(WARP_ROW(item / 32), WARP_COLUMN(item / 32));
     UNROLL for (int i = 0; i < MT; i++) {
-        UNROLL for (int j = 0; j < NT; j += 4) {
-            __local const float* staging = stage_sums(sums + 4 * (i * NT + j), item, memory);
-            put_staged(&out, staging, item % 32, first + (int2)(i * BLOCK_ROWS, 8 * j));
-        }
+        __local const float* staging = stage_sums(sums + 4 * NT * i, item, memory);
+        put_staged(&out, staging, item % 32, first + (int2)(i * BLOCK_ROWS, 0));
     }
 }

@@ -70,8 +70,14 @@ def check_cells(cells: list[Cell], rig: Rig, finished: Callable[[Cell], None]) -
 
 def _tells_apart(kernel: Kernel, family: Family, setting: Mapping[str, str]) -> bool:
     """Say whether a family can behave differently under a setting than under the defaults."""
-    read = {name.partition(".")[0] for name in family.names_read} | set(family.applies.choices)
-    return all(n in read or word == kernel.keys[n].default for n, word in setting.items())
+    read = family.names_read | family.reads(*family.constraints)
+    return all(
+        name == "dtype"
+        or word == kernel.keys[name].default
+        or name in family.applies.choices
+        or not read.isdisjoint({f"{name}.{word}", f"{name}.{kernel.keys[name].default}"})
+        for name, word in setting.items()
+    )
 
 
 def _targets(kernel: Kernel, device: Device, setting: Mapping[str, str]) -> Iterator[Target]:
