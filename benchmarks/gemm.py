@@ -4,7 +4,7 @@
     python benchmarks/gemm.py --device cpu --shape m=1024,n=1024,k=1024 --time 60s
 
 The vendor's library is cuBLAS through PyTorch on a GPU, and NumPy's OpenBLAS on a CPU.
-harness/timing.py states the method. Errors are |result - float64| / |float64| in the Frobenius norm.
+harness/timing.py states the method. Errors are relative to float64, in the Frobenius norm.
 """
 
 import argparse

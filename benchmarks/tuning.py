@@ -2,7 +2,7 @@
 
     python benchmarks/tuning.py rate --device gpu      candidates a second, with cold caches
     python benchmarks/tuning.py seeds --device gpu     how far five independent tunings end apart
-    python benchmarks/tuning.py loaded --device cpu    winner against default, tuned on a busy machine
+    python benchmarks/tuning.py loaded --device cpu    winner against default, tuned under load
 
 Winners are timed afterwards through dispatchers, by the method in harness/timing.py.
 """
