@@ -18,6 +18,8 @@ from tuner.errors import (
 )
 
 if TYPE_CHECKING:
+    from tuner.declare import load_kernel
+    from tuner.declare.python import define_kernel
     from tuner.dispatch.prepared import Prepared
     from tuner.dispatcher import Dispatcher, conv2d, gemm
     from tuner.table.lookup import Choice
@@ -36,7 +38,9 @@ __all__ = [
     "TunerError",
     "TunerWarning",
     "conv2d",
+    "define_kernel",
     "gemm",
+    "load_kernel",
     "tune",
 ]
 
@@ -45,7 +49,9 @@ _HOMES = {
     "Dispatcher": "tuner.dispatcher",
     "Prepared": "tuner.dispatch.prepared",
     "conv2d": "tuner.dispatcher",
+    "define_kernel": "tuner.declare.python",
     "gemm": "tuner.dispatcher",
+    "load_kernel": "tuner.declare",
     "tune": "tuner.tuning.api",
 }
 

@@ -15,23 +15,23 @@ if TYPE_CHECKING:
 
 
 def stored_entries(database: Path, kernel: str | None, device: str | None) -> list["Entry"]:
-    from tuner.declare import load_kernel
+    from tuner.declare import is_declaration, load_kernel
     from tuner.store.reader import read_entries
 
-    name = load_kernel(kernel).name if kernel and kernel.endswith(".toml") else kernel
+    name = load_kernel(kernel).name if kernel and is_declaration(kernel) else kernel
     wanted = device_filter(device)
     return [e for e in read_entries(database) if name in (None, e.kernel) and wanted(e.device)]
 
 
 def device_filter(device: str | None) -> Callable[[DeviceModel], bool]:
-    """Match stored devices, which need not be attached unless an index names one."""
+    """Match stored devices, which need not be attached unless an index or a link names one."""
     word = (device or "").strip().lower()
     if word in ("cpu", "gpu"):
         return lambda model: (model.category == "cpu") == (word == "cpu")
-    if word.isdecimal() and len(word) < 3:
+    if (word.isdecimal() and len(word) < 3) or word.startswith(("adb:", "ssh:", "exec:")):
         from tuner.measure.endpoint import choose_endpoint
 
-        return choose_endpoint(word).device.model.__eq__
+        return choose_endpoint(device).device.model.__eq__
     return lambda model: word in f"{model.vendor} {model}".lower()
 
 

@@ -97,6 +97,7 @@ class Family:
     cost: Expr | None  # proportional to the time of one config, from one problem to another
     exact: bool  # whether small integers give exact results
     error_factor: float
+    judgement: tuple[object, ...] = ()  # the kernel's; empty for a built-in one
 
     @cached_property
     def rules(self) -> tuple[Expr, ...]:
@@ -105,7 +106,7 @@ class Family:
 
     @cached_property
     def source_hash(self) -> str:
-        """Changes with whatever changes how a config runs, but not with the space or comments."""
+        """Changes with how a config runs or is judged, but not with the space or comments."""
         launches = [
             (
                 launch.kernel,
@@ -124,7 +125,10 @@ class Family:
         options = [(text, when.tree) for text, when in self.options]
         definitions = sorted((n, e.tree) for n, e in self.definitions.items() if n in used)
         parts = (self.source.tokens, options, self.substitutions, launches, definitions)
-        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+        scratch = sorted((name, one.bytes.tree) for name, one in self.scratch.items())
+        limits = (scratch, self.local_memory_limit.tree, self.exact, self.error_factor)
+        judged = (self.judgement, limits) if self.judgement else ()
+        return hashlib.sha256(repr((*parts, *judged)).encode()).hexdigest()[:16]
 
     @cached_property
     def names_read(self) -> frozenset[str]:

@@ -1,6 +1,7 @@
 """Reads a family's declaration."""
 
 import graphlib
+import math
 import re
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -16,6 +17,7 @@ from tuner.declare.family import (
 )
 from tuner.declare.kernel import Kernel
 from tuner.declare.section import Section
+from tuner.declare.signature import check_signature
 from tuner.declare.source import Source
 from tuner.device import Device
 from tuner.errors import suggest
@@ -68,11 +70,12 @@ def read_family(
         taken.add(key)
     check_acyclic(section, definitions | {n: p.default for n, p in parameters.items()})
 
+    launches = section.tables("launch")
     family = Family(
         name=name,
         source=_source(section),
         parameters=parameters,
-        launches=tuple(_launch(launch, arrays, kernel) for launch in section.tables("launch")),
+        launches=tuple(_launch(launch, arrays, kernel) for launch in launches),
         applies=_applies(section.table("applies"), kernel),
         constraints=section.exprs("constraints"),
         search_constraints=section.exprs("search_constraints"),
@@ -89,18 +92,25 @@ def read_family(
         cost=section.optional_expr("cost"),
         exact=section.get("exact", bool, True),
         error_factor=section.get("error_factor", float, 1.0),
+        judgement=() if kernel.reference.built_in else kernel.judgement,
     )
     if not family.launches:
         raise section.error("launch", "is missing; add a [[launch]] table")
-    section.check_names(outer | set(parameters) | set(own))
+    if not 0 < family.error_factor < math.inf:
+        raise section.error("error_factor", "must be above zero")
+    section.check_names(outer | set(parameters) | set(own), arrays)
+    dtypes = dict.fromkeys(scratch, "any") | {n: a.dtype for n, a in kernel.arguments.items()}
+    scalars = {name: scalar.dtype for name, scalar in kernel.scalars.items()}
+    for table, launch in zip(launches, family.launches, strict=True):
+        check_signature(table, launch, launch.source or family.source, dtypes, scalars)
     return family
 
 
 def _source(section: Section) -> Source:
-    given = section.get("source", object)
-    if isinstance(given, Source):
-        return given
     name = section.get("source", str)
+    if "{" in name or "\n" in name:  # the program itself
+        with section.blame("source"):
+            return Source.of(name, section.file.parent / "source")
     beside, builtin = section.file.parent / name, data_dir("kernels") / name
     with section.blame("source"):
         return Source.read(builtin if builtin.is_file() and not beside.is_file() else beside)
@@ -121,6 +131,10 @@ def _parameter(parameters: Section, name: str) -> Parameter:
 
 
 def _values(section: Section, key: str) -> tuple[int, ...]:
+    for value in section.get(key, list):
+        if not isinstance(value, int):
+            fix = "number the choices, and tell them apart in the source with #if"
+            raise section.error(key, f"values are integers, and {value!r} is not; {fix}")
     values = tuple(dict.fromkeys(map(int, section.items(key, int))))
     if not values or max(map(abs, values)) > INT64_MAX:
         raise section.error(key, "needs a list of one or more 64-bit integers")
@@ -145,6 +159,7 @@ def _options(section: Section) -> tuple[tuple[str, Expr], ...]:
 
 
 def _launch(table: Section, arrays: Collection[str], kernel: Kernel) -> Launch:
+    table.refuse_strays({"name", "reference", "flops", *FAMILY_KEYS} - {"source"})
     table.allow("kernel", "args", "global", "local", "when", "once", "source")
     global_size, local_size = table.exprs("global"), table.exprs("local")
     if not 1 <= len(global_size) <= 3:

@@ -29,6 +29,10 @@ class Argument:
     input: Expr  # whether the kernel reads it
     when: Expr  # whether the call has it at all
 
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (*self.shape, *self.strides, self.offset, self.input, self.when)
+
 
 @dataclass(frozen=True)
 class Scalar:
@@ -60,6 +64,7 @@ class Kernel:
     reference: Function
     families: Mapping[str, Family]
     check: Check = Check()
+    inputs: Function | None = None  # makes test data where random numbers will not do
     shorthands: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     requirements: Mapping[str, Expr] = field(default_factory=dict)  # by their error message
     equivalents: Mapping[str, Expr] = field(default_factory=dict)
@@ -74,6 +79,21 @@ class Kernel:
     @cached_property
     def definitions(self) -> dict[str, Expr]:
         return {**self.call, **self.derived}
+
+    @cached_property
+    def judgement(self) -> tuple[object, ...]:
+        """All that decides whether a result counts as right, and that a user can change."""
+        arrays = [
+            (name, a.dtype, a.output, [e.tree for e in a.expressions])
+            for name, a in self.arguments.items()
+        ]
+        scalars = [(name, s.dtype, s.default, s.trial) for name, s in self.scalars.items()]
+        check = self.check
+        return (
+            *(self.reference.fingerprint, self.inputs and self.inputs.fingerprint, arrays, scalars),
+            *(check.rtol, check.atol, *(e and e.tree for e in (check.terms, check.exact))),
+            [sorted((name, e.tree) for name, e in one.items()) for one in check.variants],
+        )
 
     def problem(self, given: Mapping[str, object]) -> Problem:
         """Check a shape and fill in its defaults."""

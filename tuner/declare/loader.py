@@ -1,7 +1,9 @@
 """Reads a kernel's declaration, built in or the user's."""
 
+import math
 import os
 import re
+import runpy
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -12,14 +14,14 @@ from tuner.declare.kernel import Argument, Check, Kernel, Scalar
 from tuner.declare.problem import Key
 from tuner.declare.reference import Function
 from tuner.declare.section import Section
-from tuner.errors import InputError, suggest
+from tuner.errors import DeclarationError, InputError, InputTypeError, TunerError, suggest
 from tuner.expr import parse
 from tuner.paths import StrPath, data_dir
 
 _KERNEL_KEYS = (
     *("name", "reference", "problem", "arguments", "families", "check", "shorthands"),
     *("requirements", "equivalents", "call", "derived", "macros", "scalars", "flops", "bytes"),
-    *("default_shapes", "argument_lists"),
+    *("default_shapes", "inputs", "argument_lists"),
 )
 DTYPES = (
     *(f"float{bits}" for bits in (16, 32, 64)),
@@ -32,19 +34,42 @@ def builtin_kernels() -> list[str]:
 
 
 def load_kernel(kernel: Kernel | StrPath) -> Kernel:
-    """Return a built-in kernel by its name, or the one that a TOML file declares."""
+    """Return a built-in kernel by its name, or the one in `FILE.toml` or `FILE.py:NAME`."""
     if isinstance(kernel, Kernel):
         return kernel
+    if not isinstance(kernel, str | os.PathLike):
+        raise InputTypeError(f"expected a kernel, its name or its file, not {kernel!r:.80}")
     name = os.fspath(kernel)
-    if not name.lower().endswith(".toml"):
+    if not is_declaration(name):
         return _builtin(name)
-    return read_kernel(Section.read(Path(name)))
+    if name.lower().endswith(".toml"):
+        return read_kernel(Section.read(Path(name)))
+    return _from_python(*name.rsplit(":", 1))
+
+
+def is_declaration(name: str) -> bool:
+    """Say whether a `--kernel` value names a file, and not a kernel."""
+    return name.lower().endswith(".toml") or name.rpartition(":")[0].endswith(".py")
+
+
+def _from_python(file: str, name: str) -> Kernel:
+    try:
+        names = runpy.run_path(file)
+    except TunerError:
+        raise
+    except Exception as error:
+        raise DeclarationError(f"cannot run {file}: {type(error).__name__}: {error}") from error
+    kernels = {key: value for key, value in names.items() if isinstance(value, Kernel)}
+    if name not in kernels:
+        hint = suggest(name, kernels) if kernels else "assign `tuner.define_kernel(...)` to it"
+        raise DeclarationError(f"{file} has no kernel in a variable {name!r}; {hint}")
+    return kernels[name]
 
 
 @cache
 def _builtin(name: str) -> Kernel:
     if name not in builtin_kernels():
-        hint = suggest(name, [*builtin_kernels(), "FILE.toml"])
+        hint = suggest(name, [*builtin_kernels(), "FILE.toml", "FILE.py:NAME"])
         raise InputError(f"unknown kernel {name!r}; {hint}")
     return read_kernel(Section.read(data_dir("search_spaces") / f"{name}.toml"))
 
@@ -52,6 +77,8 @@ def _builtin(name: str) -> Kernel:
 def read_kernel(top: Section) -> Kernel:
     """Read a kernel. One without `families` declares its only family in the same table."""
     top.allow(*_KERNEL_KEYS, *(() if "families" in top else FAMILY_KEYS))
+    for key in {"problem", "arguments", "parameters", "scalars", "check"}.intersection(top.values):
+        top.table(key).refuse_strays({*_KERNEL_KEYS, *FAMILY_KEYS} - {"exact"})
     shared = top if "families" in top else Section({}, top.file)
     macros = shared.table("macros").named_exprs()
     keys = _keys(top.table("problem"))
@@ -60,14 +87,12 @@ def read_kernel(top: Section) -> Kernel:
         top.table, ("arguments", "scalars", "shorthands", "requirements")
     )
     lists = top.table("argument_lists")
-    reference = top.get("reference", object)
     kernel = Kernel(
         name=_name(top),
         keys=keys,
         arguments={n: _argument(arguments.table(n), dtypes) for n in arguments.names()},
-        reference=Function(
-            reference if callable(reference) else top.get("reference", str), top.file, "reference"
-        ),
+        reference=_function(top, "reference"),
+        inputs=_function(top, "inputs") if "inputs" in top else None,
         families={},
         check=_check(top.table("check")),
         shorthands={name: shorthands.items(name, str) for name in shorthands.names()},
@@ -81,13 +106,45 @@ def read_kernel(top: Section) -> Kernel:
         bytes=top.optional_expr("bytes"),
         default_shapes=top.items("default_shapes", dict) or ({},),
     )
-    if not any(argument.output for argument in kernel.arguments.values()):
-        raise top.error("arguments", "no argument has 'output = true'")
     top.check_names(kernel_names(kernel))
     check_acyclic(top, kernel.definitions)
+    _check_consistency(top, kernel)
     if "families" not in top:
         return replace(kernel, families={kernel.name: read_family(top, kernel.name, kernel, ())})
     return replace(kernel, families=_families(top, kernel, list(macros)))
+
+
+def _function(top: Section, key: str) -> Function:
+    given = top.values.get(key)
+    return Function(given if callable(given) else top.get(key, str), top.file, key)
+
+
+def _check_consistency(top: Section, kernel: Kernel) -> None:
+    """Refuse parts that are each well formed, but do not fit together."""
+    if not any(argument.output for argument in kernel.arguments.values()):
+        raise top.error("arguments", "no argument has 'output = true'")
+    owners = dict.fromkeys(kernel.keys, "problem")
+    for table in ("arguments", "scalars", "call", "derived"):
+        for name in getattr(kernel, table):
+            if owners.setdefault(name, table) != table:
+                raise top.error(
+                    f"{table}.{name}", f"[{owners[name]}] has this name too; rename one"
+                )
+    varied = [name for variant in kernel.check.variants for name in variant]
+    for key, names, known in (
+        ("shorthands", [n for group in kernel.shorthands.values() for n in group], [*kernel.keys]),
+        ("equivalents", [*kernel.equivalents], [*kernel.keys]),
+        ("check.variants", varied, [*kernel.keys, *kernel.call]),
+    ):
+        for name in sorted(set(names).difference(known)):
+            raise top.error(key, f"unknown key {name!r}; {suggest(name, known)}")
+    for key, shapes in (
+        ("default_shapes", top.items("default_shapes", dict)),
+        ("check.problems", kernel.check.problems),
+    ):
+        with top.blame(key):
+            for shape in shapes:
+                kernel.problem(shape)
 
 
 def _families(top: Section, kernel: Kernel, macros: list[str]) -> dict[str, Family]:
@@ -125,6 +182,8 @@ def _name(section: Section) -> str:
 def _keys(problem: Section) -> dict[str, Key]:
     keys = {}
     for name in problem.names():
+        if name == "dtype" and not isinstance(problem.values[name], dict):
+            raise problem.error(name, 'needs its choices, as in { choices = ["float32"] }')
         if not isinstance(problem.values[name], dict):
             default = problem.get(name, int)
             keys[name] = Key(name, int(default), flag=isinstance(default, bool))
@@ -173,6 +232,9 @@ def _scalar(table: Section, dtypes: tuple[str, ...]) -> Scalar:
 def _check(table: Section) -> Check:
     table.allow("terms", "exact", "rtol", "atol", "variants", "problems")
     rtol, atol = (table.get(key, float) if key in table else None for key in ("rtol", "atol"))
+    for key, bound in (("rtol", rtol), ("atol", atol)):
+        if not 0 <= (bound or 0) < math.inf:
+            raise table.error(key, f"must be zero or above, not {bound}")
     return Check(
         terms=table.optional_expr("terms"),
         exact=table.optional_expr("exact"),

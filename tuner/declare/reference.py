@@ -1,4 +1,4 @@
-"""Finds a kernel's reference function. Its code runs only when a result is to be checked."""
+"""Finds a declaration's Python functions. Their code runs only when a result is to be checked."""
 
 import importlib
 import inspect
@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from tuner.declare import fingerprint
 from tuner.errors import DeclarationError, suggest
 
 
@@ -18,6 +19,11 @@ class Function:
         self._target = target
         self._declaration = declaration
         self._where = f"{declaration}: {key}"
+        self.fingerprint = self._fingerprint()
+
+    @property
+    def built_in(self) -> bool:
+        return isinstance(self._target, str) and self._target.startswith("tuner.ops.")
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
         """Call the function with those of the values that its signature names."""
@@ -35,13 +41,22 @@ class Function:
     def error(self, message: str) -> DeclarationError:
         return DeclarationError(f"{self._where}: {message}")
 
+    def _fingerprint(self) -> str:
+        """A module's function goes by its name alone, since finding its file would run code."""
+        if callable(self._target):
+            return fingerprint.of_object(self._target)
+        place, _, name = self._target.rpartition(":")
+        if not place or not name:
+            raise self.error(f"expected 'file.py:function', not {self._target!r}")
+        if place.endswith(".py"):
+            return fingerprint.of_file(self._declaration.parent / place, name)
+        return self._target
+
     @cached_property
     def _function(self) -> Callable[..., Any]:
         if callable(self._target):
             return self._target
         place, _, name = self._target.rpartition(":")
-        if not place:
-            raise self.error(f"expected 'file.py:function', not {self._target!r}")
         try:
             if place.endswith(".py"):
                 names = runpy.run_path(str(self._declaration.parent / place))

@@ -1,5 +1,6 @@
 """Typed access to one table of a declaration, with errors that name the file and the key."""
 
+import json
 import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
@@ -36,8 +37,12 @@ class Section:
 
     @classmethod
     def read(cls, file: Path) -> "Section":
-        """Read a file, joined with the parts that its `include` names. Parts include nothing."""
-        section = cls(_read_toml(file), file)
+        return cls.of(_read_toml(file), file)
+
+    @classmethod
+    def of(cls, top: Mapping[str, Any], file: Path) -> "Section":
+        """Join a file's values with the parts that its `include` names. Parts include nothing."""
+        section = cls(top, file)
         values = {key: value for key, value in section.values.items() if key != "include"}
         for name in section.items("include", str):
             with section.blame("include"):
@@ -64,6 +69,13 @@ class Section:
         for key in self.values:
             if key not in keys:
                 raise self.error(key, f"unknown key; {suggest(key, keys)}")
+
+    def refuse_strays(self, top_keys: Collection[str]) -> None:
+        """Explain a top-level key that TOML has put into this table, for standing below it."""
+        for key, value in self.values.items():
+            first = value[0] if isinstance(value, list) and value else value
+            if key in top_keys and isinstance(first, str):
+                raise self.error(key, "belongs at the top; move it above the first [table]")
 
     def names(self) -> list[str]:
         """Return the keys of a table whose keys are the user's own names."""
@@ -96,6 +108,9 @@ class Section:
         return self._child(self.get(key, dict, {}), key)
 
     def tables(self, key: str) -> list["Section"]:
+        """Return a list of tables. A single one may stand for a list of one."""
+        if isinstance(self.values.get(key), dict):
+            return [self.table(key)]
         return [self._child(v, f"{key}[{i}]") for i, v in enumerate(self.items(key, dict), 1)]
 
     def expr(self, key: str, default: str | int = _REQUIRED) -> Expr:
@@ -118,11 +133,15 @@ class Section:
         self._expressions.append((self._prefix + key, expression))
         return expression
 
-    def check_names(self, known: Collection[str]) -> None:
+    def check_names(self, known: Collection[str], arrays: Collection[str] = ()) -> None:
         """Refuse unknown names in the expressions read since the last call."""
         for key, expression in self._expressions:
             for name in sorted(expression.names.difference(known)):
-                message = f"unknown name {name!r} in {expression.text!r}; {suggest(name, known)}"
+                near = [n for n in sorted(known) if ("." in n) == ("." in name)] or sorted(known)
+                hint = suggest(name, [*near, *(arrays if key.endswith("args") else ())])
+                if name in arrays:
+                    hint = "arrays and scalars can be passed to a launch, but not computed with"
+                message = f"unknown name {name!r} in {expression.text!r}; {hint}"
                 raise DeclarationError(f"{self.file}: {key}: {message}")
         self._expressions.clear()
 
@@ -135,8 +154,13 @@ class Section:
         if kind is float and type(value) is int:
             value = float(value)
         if not isinstance(value, kind):
-            raise self.error(key, f"expected {_KINDS[kind]}, not {value!r}")
+            hint = f"; write [{json.dumps(value)}]" if kind is list and _is_simple(value) else ""
+            raise self.error(key, f"expected {_KINDS[kind]}, not {value!r}{hint}")
         return value
+
+
+def _is_simple(value: object) -> bool:
+    return isinstance(value, int | str)
 
 
 def _read_toml(file: Path) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from tuner.declare.kernel import resolve_dtype
-from tuner.errors import InputError
+from tuner.errors import InputError, suggest
 from tuner.expr import Undefined
 from tuner.measure.tolerance import Tolerance, tolerance
 from tuner.plan import Layout, Target
@@ -76,11 +76,11 @@ def make_case(target: Target, seed: int | None = None, exact: bool = False) -> C
     rng = np.random.default_rng(seed)
     layouts = target.layouts
     buffers = {name: _poisoned(layouts[name], index) for index, name in enumerate(layouts)}
-    inputs = {}
+    inputs, custom = {}, _custom_inputs(target, rng, exact)
     for name, layout in layouts.items():
         if layout.input:
             view = _view(buffers[name], layout)
-            view[...] = _draw(rng, layout, exact)
+            view[...] = custom[name] if name in custom else _draw(rng, layout, exact)
             inputs[name] = view.astype(np.float64 if layout.dtype.kind == "f" else layout.dtype)
     scalars = _scalars(target)
     wanted = _reference(target, {**inputs, **{n: value.item() for n, value in scalars.items()}})
@@ -131,12 +131,34 @@ def _scalars(target: Target) -> dict[str, np.generic]:
     }
 
 
-def _reference(target: Target, given: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
-    kernel, scope = target.kernel, target.kernel.scope(target.problem, target.call)
+def _numbers(target: Target) -> dict[str, int]:
+    scope = target.kernel.scope(target.problem, target.call)
     try:
-        numbers = {name: scope[name] for name in kernel.definitions}
+        return {name: scope[name] for name in target.kernel.definitions}
     except Undefined as error:
         raise InputError(f"{target}: a derived value is undefined: {error}") from None
+
+
+def _custom_inputs(target: Target, rng: np.random.Generator, exact: bool) -> dict[str, Any]:
+    """Return those inputs that the kernel's own function makes."""
+    if (function := target.kernel.inputs) is None:
+        return {}
+    made = function({"rng": rng, "exact": exact, **target.problem, **_numbers(target)})
+    if not isinstance(made, Mapping):
+        raise function.error("must return a dict of arrays by their names")
+    for name in made.keys() - target.kernel.arguments.keys():
+        hint = suggest(str(name), target.kernel.arguments)
+        raise function.error(f"gave {name!r}, which is not an argument; {hint}")
+    arrays = {name: np.asarray(made[name]) for name in target.layouts if name in made}
+    for name, array in arrays.items():
+        if array.shape != (shape := target.layouts[name].shape) or array.dtype.kind not in "biuf":
+            given = f"{array.dtype} of shape {array.shape}"
+            raise function.error(f"gave {name} as {given}; it needs numbers of shape {shape}")
+    return arrays
+
+
+def _reference(target: Target, given: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+    kernel, numbers = target.kernel, _numbers(target)
     absent = dict.fromkeys(kernel.arguments)
     result = kernel.reference({**absent, **target.problem, **numbers, **given})
     outputs = {name: layout for name, layout in target.layouts.items() if layout.output}
