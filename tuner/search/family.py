@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import erfcx
+from scipy.special import erfcx, ndtri
 
 from tuner.config import Config
 from tuner.search.base import Measurements
@@ -15,7 +15,7 @@ from tuner.search.ledger import Ledger
 from tuner.search.warm import Hint
 from tuner.space import Rows
 
-_RANDOM_STARTS = 8
+_RANDOM_STARTS = 6
 _MODELLED = 256  # measurements that a prediction rests on
 _FITTED = 128  # measurements that the kernel is fitted to
 _REFIT_GROWTH = 1.2
@@ -36,6 +36,7 @@ class FamilyModel:
         self._kernel = Kernel(
             np.r_[features.groups, len(features.prior) + np.arange(extra)],
             np.r_[features.prior, np.full(extra, 1 / max(extra, 1))],
+            trends=extra,
         )
         self._fitted_at = 0
         self._shortlist = np.concatenate([ledger.rows[:0], *(hint.leaders for hint in self.hints)])
@@ -112,11 +113,21 @@ class FamilyModel:
 
 
 def _targets(log_times: Floats) -> Floats:
-    """Standardise log times. The slower half and the failures all count as the median."""
-    finite = log_times[np.isfinite(log_times)]
-    clipped = np.minimum(log_times, np.median(finite))
-    targets: Floats = (clipped - clipped.mean()) / (clipped.std() or 1.0)
-    return targets
+    """Blend log times with the normal scores of their ranks.
+
+    Ranks keep the fast configs apart when a few slow ones would set the scale. Both are capped,
+    so that the model spends nothing on how slow a slow config is. Failures lie at the cap.
+    """
+    ordered = np.sort(log_times)
+    ranks = np.searchsorted(ordered, log_times) + np.searchsorted(ordered, log_times, "right")
+    scores = np.minimum(ndtri(ranks / (2 * len(log_times))), 0.5)
+    capped = np.minimum(log_times, np.quantile(ordered[np.isfinite(ordered)], 0.75))
+    return _standardised(_standardised(scores) + _standardised(capped))
+
+
+def _standardised(values: Floats) -> Floats:
+    centred: Floats = (values - values.mean()) / max(float(values.std()), 1e-9)
+    return centred
 
 
 def _representatives(log_times: Floats, count: int) -> NDArray[np.intp]:

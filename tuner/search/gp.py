@@ -9,13 +9,20 @@ from tuner.search.features import Floats
 
 _NOISE = 0.02  # the expected share of the variance that is noise
 _LEAST_NOISE = 1e-3
-_PRIOR_WIDTH = 1.5  # the standard deviation of each hyperparameter's logarithm
+_SLOPE = 2.0  # expected of the targets against a trend, and also its uncertainty
+_PESSIMISM = 0.5  # standard deviations by which a pending config is assumed to disappoint
+_PRIOR_WIDTH = 1.0  # the standard deviation of each hyperparameter's logarithm
 
 
 class Kernel:
-    """Hyperparameters: the groups' weights, then the variances of the signal and of the noise."""
+    """Hyperparameters: the groups' weights, then the variances of the signal and of the noise.
 
-    def __init__(self, groups: NDArray[np.intp], weights: Floats) -> None:
+    The last `trends` columns of the features are predictions from elsewhere. Besides counting
+    towards distance, they enter linearly, with slopes that the data can overrule.
+    """
+
+    def __init__(self, groups: NDArray[np.intp], weights: Floats, trends: int = 0) -> None:
+        self._trends = trends
         self._groups = groups
         self._prior = np.log([*weights, 1.0, _NOISE])
         self._theta = self._prior
@@ -37,6 +44,13 @@ class Kernel:
         covariance *= self.signal
         return covariance
 
+    def trend(self, x: Floats) -> tuple[Floats, Floats]:
+        """Return the prior mean, and the columns whose coefficients are left to the data."""
+        columns = x[:, x.shape[1] - self._trends :]
+        share = 1 / max(self._trends, 1)
+        mean = columns.sum(axis=1) * (_SLOPE * share)
+        return mean, np.column_stack([np.ones(len(x), x.dtype), columns * (_SLOPE * share**0.5)])
+
     def fit(self, x: Floats, y: Floats) -> None:
         """Move to the most probable hyperparameters, given standardised targets."""
         self._theta = minimize(
@@ -56,7 +70,9 @@ class Kernel:
         distance = _distances(z, z)
         decay = signal * np.exp(-distance)
         covariance = decay * (1 + distance)
-        whiten = _inverse_factor(covariance + 1, noise + _LEAST_NOISE)
+        mean, basis = self.trend(x)
+        y = y - mean
+        whiten = _inverse_factor(covariance + basis @ basis.T, noise + _LEAST_NOISE)
         inverse = whiten.T @ whiten
         alpha = inverse @ y
         slope = inverse - np.outer(alpha, alpha)  # twice the derivative by the covariance
@@ -72,35 +88,50 @@ class Kernel:
 class Posterior:
     """Predictions from the targets `y` at the first rows of `x`.
 
-    Further rows of `x` are pending. They are believed to come out as predicted, which leaves the
-    mean alone and removes the uncertainty around them.
+    Further rows of `x` are pending. They are taken to come out a little worse than predicted,
+    which sends the next suggestions elsewhere.
     """
 
     def __init__(self, kernel: Kernel, x: Floats, y: Floats) -> None:
         self._kernel, self._x = kernel, x
         exact = x.astype(np.float64)
-        covariance = kernel(exact, exact) + 1  # the constant lets the mean float
+        mean, basis = kernel.trend(exact)
+        covariance = kernel(exact, exact) + basis @ basis.T
+        self._basis = basis.astype(np.float32)
         whiten = _inverse_factor(covariance.copy(), kernel.noise)
         known = whiten[: len(y), : len(y)]
-        self._alpha = known.T @ (known @ y)
+        surprises = np.full(len(x), _PESSIMISM)
+        surprises[: len(y)] = known @ (y - mean[: len(y)])
+        self._alpha = whiten.T @ surprises
         self._whiten = whiten.astype(np.float32)
         #: The predicted mean at every row of `x`.
-        self.fitted: Floats = covariance[:, : len(y)] @ self._alpha
+        self.fitted: Floats = mean + covariance @ self._alpha
+
+    def mean(self, x: Floats) -> Floats:
+        mean, basis = self._kernel.trend(x)
+        alpha = self._alpha.astype(np.float32)
+        return np.asarray(mean + self._kernel(x, self._x) @ alpha + basis @ (alpha @ self._basis))
 
     def predict(self, x: Floats) -> tuple[Floats, Floats]:
         """Return the mean and the standard deviation at each row."""
         covariance = self._kernel(x, self._x)
-        covariance += 1
-        mean = covariance[:, : len(self._alpha)] @ self._alpha.astype(np.float32)
+        mean, basis = self._kernel.trend(x)
+        covariance += basis @ self._basis.T
+        mean = mean + covariance @ self._alpha.astype(np.float32)
         explained = covariance @ self._whiten.T
-        variance = self._kernel.signal + 1 - np.einsum("ij,ij->i", explained, explained)
+        variance = self._kernel.signal + _squared_norms(basis) - _squared_norms(explained)
         return mean.astype(np.float64), np.sqrt(np.maximum(variance, 1e-6), dtype=np.float64)
+
+
+def _squared_norms(rows: Floats) -> Floats:
+    norms: Floats = np.einsum("ij,ij->i", rows, rows)
+    return norms
 
 
 def _distances(a: Floats, b: Floats) -> Floats:
     squares: Floats = a @ (-2 * b.T)
-    squares += np.einsum("ij,ij->i", a, a)[:, None]
-    squares += np.einsum("ij,ij->i", b, b)
+    squares += _squared_norms(a)[:, None]
+    squares += _squared_norms(b)
     np.abs(squares, out=squares)
     return np.sqrt(squares, out=squares)
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuner.config import Config
+from tuner.errors import TunerError
 from tuner.space import Rows, Space
 
 _POOL = 1 << 15  # valid rows kept in memory; a larger space is represented by a sample
@@ -70,9 +71,10 @@ class Ledger:
         rest = self._pool[self._cursor :]
         if len(rest) > count:
             start = self._rng.integers(len(rest))
-            rest = rest.take(np.r_[0, start : start + count], axis=0, mode="wrap")
+            rest = rest[np.append(0, np.arange(start, start + count) % len(rest))]
         return rest[self.unclaimed(rest)]
 
     def random_config(self) -> Config:
-        assert not self.exhausted()
+        if self.exhausted():
+            raise TunerError(f"every valid config of {self.space.family} has been tried")
         return self.space.decode(self._pool[self._cursor])

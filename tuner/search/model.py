@@ -1,6 +1,7 @@
 """The default sampler: a Gaussian process for each family, and a budget shared by promise."""
 
 import functools
+import itertools
 import math
 import threading
 from collections import deque
@@ -14,29 +15,36 @@ from threadpoolctl import ThreadpoolController
 from tuner.config import Config
 from tuner.search.base import ConfigSampler, Measurements
 from tuner.search.family import FamilyModel
-from tuner.search.ledger import Ledger
+from tuner.search.ledger import Ledger, log_time
 from tuner.search.shares import next_family
 from tuner.space import Space
 
 _MOST_RELATED = 6  # tables; each costs a first try and time in every suggestion
+_TRUSTED = 12  # measurements after which every other suggestion ignores the related tables
 
 _blas_lock = threading.Lock()
 
 
 class ModelSampler(ConfigSampler):
-    """Tries the winners of the `related` tables, then whatever promises the most."""
+    """Tries the winners of the `related` tables, then whatever promises the most.
+
+    Related tables can mislead, so a model that never sees them soon takes every other turn.
+    """
 
     def __init__(
         self, spaces: Sequence[Space], seed: int | None = None, related: Sequence[Measurements] = ()
     ) -> None:
         super().__init__(spaces, seed)
-        related = [table for table in related if table.keys() and any(table.values())]
-        related = related[:_MOST_RELATED]
+        related = list(itertools.islice(filter(self._has_a_time, related), _MOST_RELATED))
+        self._warm = bool(related)
         with _one_blas_thread():
             self._models = {
                 family: FamilyModel(ledger, related, self._rng)
                 for family, ledger in self._ledgers.items()
             }
+        self._sceptics = {
+            family: FamilyModel(ledger, (), self._rng) for family, ledger in self._ledgers.items()
+        }
         self._winners: deque[Config] = deque()
         for index in range(len(related) if spaces else 0):
             space = min(spaces, key=lambda space: self._models[space.family].hints[index].best)
@@ -49,8 +57,13 @@ class ModelSampler(ConfigSampler):
             if self._ledgers[config.family].unclaimed(self._rows(config))[0]:
                 return config
         best = min(ledger.log_times.min(initial=math.inf) for ledger in self._ledgers.values())
+        ledger = next_family(ledgers, float(best))
+        doubt = self._warm and len(ledger.rows) >= _TRUSTED and ledger.claimed % 2 == 0
         with _one_blas_thread():
-            return self._models[next_family(ledgers, float(best)).space.family].propose()
+            return (self._sceptics if doubt else self._models)[ledger.space.family].propose()
+
+    def _has_a_time(self, table: Measurements) -> bool:
+        return any(c.family in self._ledgers and log_time(t) < math.inf for c, t in table.items())
 
 
 @functools.cache

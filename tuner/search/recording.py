@@ -43,7 +43,7 @@ def read_recording(path: Path) -> Recording:
                 raise csv.Error(f"{len(cells)} cells, but the header has {len(header)}")
             for column, cell in zip(recording.columns.values(), cells, strict=False):
                 column.append(_value(cell))
-            recording.times_ms.append(_time(cells[len(names)]))
+            recording.times_ms.append(_time(cells[len(names)], delimiter))
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: {error}") from None
     if not recording.times_ms:
@@ -93,9 +93,10 @@ def _value(cell: str) -> Value:
     return number if math.isfinite(number) else cell.strip()
 
 
-def _time(cell: str) -> float | None:
+def _time(cell: str, delimiter: str) -> float | None:
+    text = cell.replace(",", ".") if delimiter == ";" else cell  # as European spreadsheets save
     try:
-        ms = float(cell.strip() or "nan")
+        ms = float(text.strip() or "nan")
     except ValueError:
         raise csv.Error(f"{_TIME} is {cell[:40]!r}; expected a number, or nothing") from None
     return ms if 0 < ms < math.inf else None

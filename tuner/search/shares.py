@@ -28,5 +28,5 @@ def _log_promise(ledger: Ledger, best: float) -> float:
     unseen = math.sqrt(2 * math.log(ledger.size + 2)) - math.sqrt(2 * math.log(tried + 1))
     headroom = min(spread * max(unseen, 0.2) / 2, 1.0) / math.sqrt(1 + len(times) / 10)
     if not len(times):
-        return math.log(headroom / (1 + tried / 3))
+        return math.log(headroom / (1 + tried / 3) ** 2)
     return math.log(headroom) - ((float(times.min()) - best) / headroom) ** 2 / 2

@@ -11,7 +11,7 @@ from tuner.search.ledger import log_time
 from tuner.space import Rows, Space
 
 _WORST = math.log(4)  # slowdowns beyond this are all alike
-_MODELLED = 64  # measurements from which the unmeasured configs are guessed
+_MODELLED = 48  # measurements from which the unmeasured configs are guessed
 _LEADERS = 32
 
 
@@ -48,5 +48,5 @@ class Hint:
         slowdowns: Floats = self._slowdowns[nearest]
         missing = self._keys[nearest] != keys
         if missing.any():
-            slowdowns[missing] = self._guess.predict(x[missing])[0] + self._typical
+            slowdowns[missing] = self._guess.mean(x[missing]) + self._typical
         return slowdowns
