@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from tuner.cli import best, check, devices, export, replay, tune
+from tuner.cli import agent, best, check, devices, export, replay, tune
 from tuner.cli.output import say
 from tuner.errors import InputError, InputTypeError, TunerError
 
@@ -40,6 +40,7 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
 
 _COMMANDS: dict[str, Callable[..., None]] = {
     "devices": devices.devices,
+    "agent": agent.agent,
     "tune": tune.tune,
     "best": best.best,
     "check": check.check,

@@ -5,13 +5,13 @@ from tuner.cli.output import print_json, print_table, say
 from tuner.errors import DeviceError
 
 
-def devices(as_json: options.Json = False) -> None:
+def devices(device: options.Device = None, as_json: options.Json = False) -> None:
     """List the devices, and whether each really compiles and runs a kernel."""
-    from tuner.measure.endpoint import list_endpoints
-    from tuner.measure.link import LocalTransport
+    from tuner.measure.endpoint import list_endpoints, transport_for
     from tuner.selection import installation_advice
 
-    found = [(e.index, e.device, e.fault()) for e in list_endpoints(LocalTransport())]
+    endpoints = list_endpoints(transport_for(device)[0])
+    found = [(index, e.device, e.fault()) for index, e in enumerate(endpoints)]
     if as_json:
         print_json(
             [

@@ -13,7 +13,8 @@ Device = Annotated[
     str | None,
     Option(
         "--device",
-        help="An index from `tuner devices`, cpu, gpu or part of a name."
+        help="An index from `tuner devices`, cpu, gpu or part of a name; or adb:SERIAL, ssh:HOST"
+        " or exec:COMMAND."
         " Default: TUNER_DEVICE, else the best GPU, else a CPU.",
     ),
 ]

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 from tuner.declare import Family
 from tuner.measure.cases import Case
 from tuner.measure.endpoint import Endpoint, Session
+from tuner.measure.heat import HeatGuard
 from tuner.measure.memory import Binaries, WorkerMemory
 from tuner.measure.outcome import Outcome, Rejected
 from tuner.measure.trial import Trial
@@ -28,6 +29,7 @@ _MAX_REPEATS = 30
 class Clock:
     events_are_sound: bool
     launch_cost_s: float
+    rounds: int  # of the yardstick kernel, for a few milliseconds of work
 
 
 class Bench:
@@ -37,12 +39,24 @@ class Bench:
         self.memory = WorkerMemory(self.session, binaries, memory_budget)
         # How long one sample runs. A CPU shares its time, so it needs longer to average that out.
         self._sample_s = 0.01 if endpoint.device.kind == "cpu" else 0.002
+        self._heat = HeatGuard(lambda: self.spin(self.clock.rounds, 3)[0])
+
+    def get_ready(self) -> None:
+        """Reconnect, calibrate and cool down, before any candidate can be blamed for it."""
+        self.session.drop_if_lost()
+        self._with_retry(lambda: self.clock)
+        if self.endpoint.device.model.category == "mobile":
+            self._with_retry(self._heat.wait_until_cool)
 
     def load(self, cases: Sequence[Case]) -> None:
         """Put test data on the device ahead of its use."""
-        self.memory.open()
-        for case in cases:
-            self.memory.case(case)
+
+        def upload() -> None:
+            self.memory.open()
+            for case in cases:
+                self.memory.case(case)
+
+        self._with_retry(upload)
 
     def measure(
         self, plan: Plan, family: Family, cases: Sequence[Case], timeout: float, best_s: float
@@ -99,13 +113,20 @@ class Bench:
             rounds *= 4
         tries = [self.spin(rounds) for _ in range(5)]
         sound = any(0.5 * wall <= device[0] <= 1.05 * wall for wall, device in tries)
-        return Clock(sound, min(self.spin(0, 100)[0] for _ in range(5)) / 100e9)
+        return Clock(sound, min(self.spin(0, 100)[0] for _ in range(5)) / 100e9, rounds)
 
     def spin(self, rounds: int, repeats: int = 1) -> Any:
         """Run the yardstick kernel. Return its wall time and device times, in nanoseconds."""
         self.memory.open()
         tool = self.memory.tool("spin", self.memory.verdicts, np.uint32(rounds), repeats=repeats)
         return self.memory.chore(tool)[-1]
+
+    def _with_retry(self, chore: Callable[[], object]) -> None:
+        """A worker that is lost in a chore costs no candidate."""
+        try:
+            chore()
+        except Rejected:
+            chore()
 
     def _check(self, plan: Plan, family: Family, cases: Sequence[Case], timeout: float) -> float:
         """Run a plan once on each case and inspect the result. Return the shortest device time."""

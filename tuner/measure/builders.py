@@ -74,6 +74,7 @@ class Builders:
             key = next(session.keys)
             if key % _BUILDS_PER_WORKER == 0:
                 session.restart()
+            session.drop_if_lost()
             session.start()
             commands: list[Command] = [("build", key, *program), ("free", [key])]
             if self._wants_binary:

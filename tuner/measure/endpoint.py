@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -13,10 +14,13 @@ from tuner.errors import DeviceError
 from tuner.measure import protocol
 from tuner.measure.link import Command, Link, LocalTransport, Transport
 from tuner.measure.outcome import Rejected, Stopped
-from tuner.selection import PROBE_SOURCE, select
+from tuner.measure.remote import parse_remote
+from tuner.selection import PROBE_SOURCE, rank, select
 
 START_TIMEOUT = 120.0
 BUILD_TIMEOUT = 60.0
+
+_PING_TIMEOUT = 15.0
 
 
 @dataclass(frozen=True)
@@ -55,15 +59,23 @@ def list_endpoints(transport: Transport) -> list[Endpoint]:
         raise DeviceError(
             f"the worker speaks protocol {version}, and this tuner {protocol.VERSION}"
         )
-    return [
+    endpoints = [
         Endpoint(transport, index, Device.from_properties(dict(map(_decode, properties))))
         for index, properties in enumerate(listed)
     ]
+    return sorted(endpoints, key=lambda endpoint: rank(endpoint.device))
+
+
+def transport_for(wanted: str | int | None) -> tuple[Transport, str | int | None]:
+    """Split a `--device` value into the way to a machine, and a device of that machine."""
+    remote = parse_remote(os.environ.get("TUNER_DEVICE") if wanted is None else wanted)
+    return remote or (LocalTransport(), wanted)
 
 
 def choose_endpoint(wanted: str | int | None) -> Endpoint:
     """Return the working device that a `--device` value means."""
-    endpoints = list_endpoints(LocalTransport())
+    transport, wanted = transport_for(wanted)
+    endpoints = list_endpoints(transport)
     devices = [endpoint.device for endpoint in endpoints]
     return endpoints[select(devices, wanted, lambda index: endpoints[index].fault())]
 
@@ -94,7 +106,7 @@ class Session:
             try:
                 self._check_open()
                 link.request([("open", self.endpoint.index)], START_TIMEOUT)
-            except (Rejected, Stopped) as error:
+            except DeviceError as error:
                 self.restart()
                 self._check_open()
                 raise DeviceError(f"cannot open {self.endpoint.device.model}: {error}") from error
@@ -114,6 +126,14 @@ class Session:
             if error.status == "timeout" and left < timeout:
                 raise Stopped("out of time") from None
             raise
+
+    def drop_if_lost(self) -> None:
+        """Notice a remote worker that went away while idle, before a candidate is blamed for it."""
+        if self._link and self.endpoint.transport.host:
+            try:
+                self._link.request([("version",)], _PING_TIMEOUT)
+            except Rejected:
+                self.restart()
 
     def restart(self) -> None:
         link, self._link = self._link, None

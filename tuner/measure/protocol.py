@@ -1,4 +1,4 @@
-"""The byte protocol between the tuner and a worker. docs/architecture.md lists its commands.
+"""The byte protocol between the tuner and a worker. docs/protocol.md lists its commands.
 
 A message is one value. A value is a tag byte and a little-endian 64-bit number: `i` with the
 integer itself, `b` with a length and then that many bytes, or `l` with a count and then that many

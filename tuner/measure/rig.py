@@ -82,7 +82,7 @@ class Rig:
         turn: AbstractContextManager[None] = nullcontext() if held else device_turn(bench.endpoint)
         try:
             with turn:
-                bench.clock  # noqa: B018 - calibrates before any candidate can be blamed for it
+                bench.get_ready()
                 yield bench
         finally:
             self._idle.put(bench)

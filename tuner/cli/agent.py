@@ -1,0 +1,44 @@
+"""`tuner agent`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from tuner.cli.output import say
+from tuner.errors import InputError
+
+
+def agent(
+    device: Annotated[
+        str | None, Option(envvar="TUNER_DEVICE", help="Install it here: adb:SERIAL or ssh:HOST.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Write it to this file instead.")
+    ] = None,
+    cc: Annotated[
+        str | None, Option(help="The C compiler. Default: the NDK's or a cross compiler.")
+    ] = None,
+) -> None:
+    """Build the agent that measures on a phone or a board, and install it there."""
+    from tuner.files import write_atomically
+    from tuner.measure import agent as agents
+    from tuner.measure.endpoint import list_endpoints
+    from tuner.measure.remote import ShellTransport, parse_remote, split_command
+
+    compiler = split_command(cc or "")
+    transport, _ = parse_remote(device) or (None, "")
+    if isinstance(transport, ShellTransport):
+        compiler = compiler or agents.compiler_for(transport)
+    elif output is None:
+        raise InputError("give --device adb:SERIAL or ssh:HOST to install it, or --output FILE")
+    executable = agents.build(compiler or ["cc"])
+    if output is not None:
+        write_atomically(output, executable)
+        output.chmod(0o755)
+        say(f"Wrote {output}.")
+    elif isinstance(transport, ShellTransport):
+        agents.install(transport, executable)
+        say(f"Installed {transport.agent_path} on {transport.host}.")
+        models = [str(endpoint.device.model) for endpoint in list_endpoints(transport)]
+        say(f"Its devices: {'; '.join(models) or 'none'}.")
