@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import pyopencl as cl
 
+from tuner.dispatch.declared import DeclaredMethods
 from tuner.dispatch.prepared import Prepared
 from tuner.ops.conv2d.call import Conv2dMethods
 from tuner.ops.conv2d.geometry import Padding, Sizes
@@ -15,7 +16,7 @@ from tuner.table import changes
 _lock = threading.Lock()
 
 
-class Dispatcher(GemmMethods, Conv2dMethods):
+class Dispatcher(GemmMethods, Conv2dMethods, DeclaredMethods):
     """Runs each call with the best config known for its problem, on one queue.
 
     It reads the stored winners when it is made, and may be shared by threads.

@@ -1,0 +1,2 @@
+def row_sum(x):
+    return {"sums": x.sum(axis=1)}
