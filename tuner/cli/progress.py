@@ -10,6 +10,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from tuner.cli.output import format_rate, format_time, say
 from tuner.config import Config
 from tuner.measure.outcome import Outcome
+from tuner.reasons import gist
 from tuner.tuning.run import Observer
 from tuner.tuning.task import Task
 
@@ -24,8 +25,10 @@ class ProgressDisplay(Observer):
     It draws only between measurements: a refreshing thread would disturb timing on a CPU.
     """
 
-    def __init__(self) -> None:
-        self._console = Console(stderr=True)
+    def __init__(self, fleet: int | None = None) -> None:
+        """`fleet` counts a cluster's devices of one model. Such runs share the screen, by lines."""
+        self._fleet = fleet
+        self._console = Console(stderr=True, force_terminal=False if fleet else None)
         self._bar = Progress(
             BarColumn(20),
             TextColumn("{task.description}", markup=False),
@@ -50,13 +53,14 @@ class ProgressDisplay(Observer):
 
     def started(self, tasks: Sequence[Task], deadline: float) -> None:
         self._tasks, self._deadline = tasks, deadline
-        say(f"Tuning on {tasks[0].target.device.model} (problems: {len(tasks)})")
+        workers = f"workers: {self._fleet}, " if self._fleet else ""
+        say(f"Tuning on {tasks[0].target.device.model} ({workers}problems: {len(tasks)})")
 
     def measured(self, task: Task, config: Config, outcome: Outcome) -> None:
         if outcome.status != "ok":
             self._failures += 1
             if self._failures <= _FAILURES_SHOWN:
-                say(f"{outcome.status}: {config}: {_gist(outcome.reason)}")
+                say(f"{outcome.status}: {config}: {gist(outcome.reason)}")
             elif self._failures == _FAILURES_SHOWN + 1:
                 say("Further failures are recorded in the database only.")
         self._draw(task, "best")
@@ -78,7 +82,7 @@ class ProgressDisplay(Observer):
         if self._console.is_terminal:
             self._bar.update(self._row, completed=done, description=text, refresh=True)
         else:
-            say(text)
+            say(f"{task.target.device.model}: {text}" if self._fleet else text)
 
     def _fraction_done(self, now: float) -> float:
         by_time = (now - self._start) / (self._deadline - self._start)
@@ -87,9 +91,3 @@ class ProgressDisplay(Observer):
             sum(trials if t.exhausted else t.trials.total() for t in self._tasks) if trials else 0
         )
         return min(1.0, max(by_time, tried / ((trials or 1) * len(self._tasks))))
-
-
-def _gist(reason: str) -> str:
-    """Return the line of a compiler's log that names the error."""
-    lines = reason.splitlines() or [""]
-    return next((line for line in lines if "error" in line.lower()), lines[0])[:200]

@@ -1,5 +1,6 @@
 """`tuner tune`."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from typer import Option
@@ -27,6 +28,10 @@ def tune(
     timeout: Annotated[str | None, Option(help="Time limit for one run of a candidate.")] = None,
     jobs: Annotated[int | None, Option(help="Compiling workers. Default: by the cores.")] = None,
     scratch_limit: Annotated[int | None, Option(help="Bytes of scratch memory allowed.")] = None,
+    cluster: Annotated[
+        str | None, Option(help="Measure on this Dask scheduler's workers: its address or file.")
+    ] = None,
+    workers: Annotated[int, Option(min=1, help="Wait until the cluster has this many.")] = 1,
     device: options.Device = None,
     db: options.Db = None,
     as_json: options.Json = False,
@@ -34,9 +39,11 @@ def tune(
     """Find the fastest right config for each problem, and store it."""
     from tuner.cli.progress import ProgressDisplay
     from tuner.declare import load_kernel
-    from tuner.measure.endpoint import choose_endpoint
+    from tuner.measure.endpoint import Endpoint
     from tuner.tuning import api
+    from tuner.tuning.fleet import on_devices
     from tuner.tuning.options import Options, duration
+    from tuner.tuning.task import Task
     from tuner.workload import layers_for
     from tuner.workload.layer import parse_shape
 
@@ -46,10 +53,13 @@ def tune(
     defaults = {key: value for key, value in (("dtype", dtype), ("math", math)) if value}
     declared = load_kernel(kernel) if kernel else None
     layers = layers_for(declared, [parse_shape(text) for text in shapes or ()], workload, defaults)
-    endpoint = choose_endpoint(device)
+
+    def run(endpoints: Sequence[Endpoint]) -> list[Task]:
+        with ProgressDisplay(None if cluster is None else len(endpoints)) as progress:
+            return api.run(layers, endpoints, db, settings, progress)
+
     try:
-        with ProgressDisplay() as progress:
-            tasks = api.run(layers, [endpoint], db, settings, progress)
+        tasks, failures = on_devices(cluster, device, workers, run)
     except KeyboardInterrupt:
         say(
             "Interrupted. The measurements are stored: the same command goes on from them,"
@@ -62,5 +72,5 @@ def tune(
         print_winners([t.result for t in tasks if t.result], [t.target.kernel for t in tasks])
     counts = {s: n for s in tasks[0].trials if (n := sum(task.trials[s] for task in tasks))}
     say("Candidates: " + (", ".join(f"{n} {status}" for status, n in counts.items()) or "none new"))
-    if complaints := [api.complaint(task) for task in tasks if task.result is None]:
+    if complaints := failures + [api.complaint(task) for task in tasks if task.result is None]:
         raise TunerError("\n".join(complaints))

@@ -1,20 +1,23 @@
 """A pool of workers that compile programs side by side, each program once."""
 
-import queue
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from tuner.measure.endpoint import BUILD_TIMEOUT, Endpoint, Session
 from tuner.measure.link import Command
-from tuner.measure.outcome import Rejected, Stopped
+from tuner.measure.locks import device_turn
+from tuner.measure.outcome import Lost, Rejected, Stopped
+from tuner.measure.pool import Pool
 from tuner.plan import Program
 
 _KEPT_BINARIES = 2000
 _BUILDS_PER_WORKER = 400  # compilers leak
+_UNFAIR = (Stopped, Lost)  # failures that say nothing of the program
 
 
 class Built(NamedTuple):
@@ -23,14 +26,14 @@ class Built(NamedTuple):
 
 
 class Builders:
-    def __init__(self, endpoint: Endpoint, count: int) -> None:
-        self.count = count
-        self.sessions = [Session(endpoint) for _ in range(count)]
-        self._wants_binary = not endpoint.device.compiles_at_launch
-        self._idle: queue.LifoQueue[Session] = queue.LifoQueue()
-        for session in self.sessions:
-            self._idle.put(session)
-        self._threads = ThreadPoolExecutor(count, "tuner-build")
+    def __init__(self, endpoints: Sequence[Endpoint], take_turns: bool = False) -> None:
+        """Start a worker for each entry. With `take_turns` it holds its device while compiling."""
+        self.count = len(endpoints)
+        self.sessions = [Session(endpoint) for endpoint in endpoints]
+        self._wants_binary = not endpoints[0].device.compiles_at_launch
+        self._take_turns = take_turns
+        self._idle = Pool(self.sessions, in_turn=False)
+        self._threads = ThreadPoolExecutor(self.count, "tuner-build")
         self._builds: OrderedDict[Program, Future[Built]] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -40,7 +43,7 @@ class Builders:
         with self._lock:
             for program in programs:
                 known = self._builds.get(program)
-                if known is None or (known.done() and isinstance(known.exception(), Stopped)):
+                if known is None or (known.done() and isinstance(known.exception(), _UNFAIR)):
                     self._builds[program] = self._threads.submit(self._build, program)
                 self._builds.move_to_end(program)
                 futures.append(self._builds[program])
@@ -69,7 +72,13 @@ class Builders:
         self._threads.shutdown()
 
     def _build(self, program: Program) -> Built:
-        session = self._idle.get()
+        with (
+            self._idle.lend() as session,
+            device_turn(session.endpoint) if self._take_turns else nullcontext(),
+        ):
+            return self._build_in(session, program)
+
+    def _build_in(self, session: Session, program: Program) -> Built:
         try:
             key = next(session.keys)
             if key % _BUILDS_PER_WORKER == 0:
@@ -86,5 +95,3 @@ class Builders:
             if error.status in ("crashed", "timeout"):
                 raise Rejected(error.status, f"while compiling: {error}") from None
             raise
-        finally:
-            self._idle.put(session)

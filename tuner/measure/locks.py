@@ -2,6 +2,7 @@
 
 import getpass
 import hashlib
+import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +19,8 @@ _POLL_S = 0.002
 @contextmanager
 def device_turn(endpoint: Endpoint) -> Iterator[None]:
     """Hold a device. The operating system frees it if the holder dies."""
-    name = _digest(f"{endpoint.transport.host}\n{endpoint.device.address}")
+    host = "" if endpoint.transport.host == socket.gethostname() else endpoint.transport.host
+    name = _digest(f"{host}\n{endpoint.device.address}")
     folder = Path(tempfile.gettempdir(), f"opencl-tuner-{_digest(_user())}")
     lock = FileLock(folder / f"{name}.lock")
     try:

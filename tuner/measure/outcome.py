@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tuner.errors import DeviceError
+from tuner.errors import DeviceError, TunerError
 
 STATUSES = ("ok", "wrong", "crashed", "timeout", "compile_error", "launch_error")
 
@@ -27,6 +27,10 @@ class Rejected(DeviceError):
     @property
     def outcome(self) -> Outcome:
         return Outcome(self.status, str(self))
+
+
+class Lost(TunerError):
+    """A worker's machine has left for good. Identical devices elsewhere may go on."""
 
 
 class Stopped(DeviceError):

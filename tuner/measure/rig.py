@@ -1,17 +1,22 @@
 """All that measures for one run: compilers, benches, and the rules for sharing the machine."""
 
 import os
-import queue
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
+from typing import TypeVar, TypeVarTuple
 
 from tuner.measure.bench import Bench
 from tuner.measure.builders import Builders
-from tuner.measure.endpoint import Endpoint
+from tuner.measure.endpoint import Endpoint, Session
 from tuner.measure.locks import device_turn
+from tuner.measure.outcome import Lost
+from tuner.measure.pool import Pool
 from tuner.plan import Plan
+
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
 
 _MAX_BUILDERS = 24
 _MEMORY_PER_BUILDER = 2 << 30  # each holds a context on the device
@@ -23,30 +28,31 @@ class Rig:
 
     Where compilers and kernels would share processors the rig is `exclusive`: work then goes in
     waves that compile first and measure afterwards, and the device is held for the whole wave.
+    Several devices never wait for one another: there a compiler holds only its own CPU.
     """
 
     def __init__(self, endpoints: Sequence[Endpoint], jobs: int | None = None) -> None:
         first = endpoints[0]
         self.device = first.device
-        self.exclusive = self.device.kind == "cpu" or bool(first.transport.host)
+        is_cpu, alone = self.device.kind == "cpu", len(endpoints) == 1
+        self.exclusive = alone and (is_cpu or bool(first.transport.host))
         self.memory_budget = min(self.device.global_mem_size // 4, _MAX_TEST_DATA)
-        self.builders = Builders(first, jobs or self._builder_count(first))
+        compilers = [*endpoints] * (jobs or self._builder_count(first))
+        self.builders = Builders(compilers, take_turns=is_cpu and not alone)
         self.benches = [Bench(e, self.builders.binary, self.memory_budget) for e in endpoints]
         # Candidates in flight: enough to keep every compiler and every bench busy.
-        self.width = max(self.builders.count, len(endpoints)) + (0 if self.exclusive else 4)
+        self.width = self.builders.count + (0 if self.exclusive else max(4, len(endpoints)))
         self.threads = ThreadPoolExecutor(self.width, "tuner-measure")
         self._sessions = [*(bench.session for bench in self.benches), *self.builders.sessions]
-        self._idle: queue.Queue[Bench] = queue.Queue()
+        self._idle = Pool(self.benches, in_turn=True)
         self._in_wave = threading.Event()
-        for bench in self.benches:
-            self._idle.put(bench)
 
     def __enter__(self) -> "Rig":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for session in self._sessions:
-            session.close()
+        with ThreadPoolExecutor(len(self._sessions)) as closers:  # a GPU's workers are slow to end
+            list(closers.map(Session.close, self._sessions))
         self.threads.shutdown(cancel_futures=True)
         self.builders.close()
 
@@ -77,19 +83,22 @@ class Rig:
         """Hold a free bench, and with it its device."""
         if self.exclusive:
             self.builders.drain()
-        bench = self._idle.get()
-        held = self._in_wave.is_set() and bench is self.benches[0]
-        turn: AbstractContextManager[None] = nullcontext() if held else device_turn(bench.endpoint)
-        try:
-            with turn:
-                bench.get_ready()
-                yield bench
-        finally:
-            self._idle.put(bench)
+        with (
+            self._idle.lend() as bench,
+            nullcontext() if self._in_wave.is_set() else device_turn(bench.endpoint),
+        ):
+            bench.get_ready()
+            yield bench
+
+    def persist(self, work: Callable[[*Args], T], *args: *Args) -> T:
+        """Do some work, and start it again on another device whenever its own is lost."""
+        while True:
+            with suppress(Lost):
+                return work(*args)
 
     def _builder_count(self, endpoint: Endpoint) -> int:
         if endpoint.transport.host:
             return 1
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        spare = (cores or 1) - (0 if self.exclusive else 2)
+        spare = (cores or 1) - (0 if self.exclusive else 1)
         return max(1, min(spare, self.device.global_mem_size // _MEMORY_PER_BUILDER, _MAX_BUILDERS))

@@ -8,14 +8,16 @@ from typing import Any
 
 from tuner.declare import Kernel, Problem, load_kernel
 from tuner.errors import InputTypeError, TunerError, TunerWarning
-from tuner.measure.endpoint import Endpoint, choose_endpoint
+from tuner.measure.endpoint import Endpoint
 from tuner.measure.rig import Rig
 from tuner.paths import StrPath
 from tuner.plan import Target
+from tuner.reasons import pattern
 from tuner.store.database import Store
 from tuner.store.reader import read_entries
 from tuner.table import changes
 from tuner.table.lookup import Selector
+from tuner.tuning.fleet import on_devices
 from tuner.tuning.options import Options, duration
 from tuner.tuning.run import Observer, Run
 from tuner.tuning.task import Task
@@ -37,6 +39,8 @@ def tune(
     timeout: str | float | None = None,
     jobs: int | None = None,
     scratch_limit: int | None = None,
+    cluster: Any = None,
+    workers: int = 1,
 ) -> list[dict[str, Any]]:
     """Tune problems, store the winners and return them. The arguments are `tuner tune`'s options.
 
@@ -48,9 +52,11 @@ def tune(
     options = Options(trials, duration(time), seed, sampler, duration(timeout), jobs, scratch_limit)
     defaults = {} if dtype is None else {"dtype": dtype}
     layers = layers_for(None if kernel is None else load_kernel(kernel), given, workload, defaults)
-    tasks = run(layers, [choose_endpoint(device)], db, options, Observer())
-    complaints = [complaint(task) for task in tasks if task.result is None]
-    if len(complaints) == len(tasks):
+    tasks, complaints = on_devices(
+        cluster, device, workers, lambda endpoints: run(layers, endpoints, db, options, Observer())
+    )
+    complaints += [complaint(task) for task in tasks if task.result is None]
+    if not any(task.result for task in tasks):
         raise TunerError("\n".join(complaints))
     for text in complaints:
         warnings.warn(text, TunerWarning, stacklevel=2)
@@ -91,12 +97,20 @@ def winners(tasks: Iterable[Task]) -> list[dict[str, Any]]:
 def complaint(task: Task) -> str:
     """Say why a problem has no winner."""
     if task.failures:
-        status = max(task.trials, key=task.trials.__getitem__)
-        reasons = [(n, reason) for (kind, reason), n in task.failures.items() if kind == status]
-        reason = max(reasons, default=(0, next(iter(task.failures))[1]))[1]
-        return f"{task.target}: every candidate failed, most often with {status}:\n{reason}"
+        causes = Counter((status, pattern(text)) for status, text in task.failures.elements())
+        (status, cause), count = causes.most_common(1)[0]
+        reason = next(text for s, text in task.failures if (s, pattern(text)) == (status, cause))
+        share = f"{count} of {causes.total()}"
+        when = "" if task.trials.total() else " in an earlier run"
+        return (
+            f"{task.target}: every candidate failed{when}, most often with {status} ({share}):"
+            f"\n{reason}"
+        )
     if task.times:
         return f"{task.target}: every candidate failed in an earlier run, and no new one was tried"
     if task.exhausted:
-        return f"{task.target}: no config meets the constraints on {task.target.device.model}"
+        return (
+            f"{task.target}: no config meets the constraints on {task.target.device.model};"
+            " `tuner space` shows what each removes"
+        )
     return f"{task.target}: nothing was measured; allow more time or trials"

@@ -23,6 +23,7 @@ _DEATHS_TOLERATED = 1
 class Knowledge:
     own: Times  # from this driver and these sources, so not to be measured again
     related: list[Times]  # for the warm start, the most relevant first
+    failures: Counter[tuple[str, str]]  # among `own`, by status and reason
 
 
 def subject_of(target: Target) -> Subject:
@@ -51,7 +52,8 @@ def recall(store: Store, target: Target) -> Knowledge:
             others.append((gap + _OTHER_DEVICE * (other.device != subject.device), index))
     nearest = (store.history(known[index], _RELATED_ROWS) for _, index in sorted(others)[:_RELATED])
     related = [times for rows in (stale, *nearest) if (times := latest_times(rows))]
-    return Knowledge(latest_times(current), related)
+    failures = Counter((r.status, r.reason) for r in current if r.status not in ("ok", STARTED))
+    return Knowledge(latest_times(current), related, failures)
 
 
 def latest_times(rows: Iterable[Measurement]) -> Times:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tuner.config import Config
-from tuner.measure.outcome import Outcome, Rejected, Stopped
+from tuner.measure.outcome import Lost, Outcome, Rejected, Stopped
 from tuner.measure.rig import Rig
 from tuner.plan import Plan
 from tuner.store.database import Store
@@ -77,11 +77,11 @@ class Run:
                     if rig.exclusive:
                         wave.append(flight)
                     else:
-                        flights[rig.threads.submit(self._measure, flight)] = flight
+                        flights[self._launch(flight)] = flight
                 rig.compile(flight.plan for flight in wave)
                 for flight in wave:
                     flight.task.cases()
-                flights |= {rig.threads.submit(self._measure, flight): flight for flight in wave}
+                flights |= {self._launch(flight): flight for flight in wave}
                 if not flights:
                     break
                 done, _ = wait(flights, return_when=ALL_COMPLETED if wave else FIRST_COMPLETED)
@@ -107,6 +107,9 @@ class Run:
                 task.spent_s += compiling + advance
                 return _Flight(task, plan, searched, advance)
 
+    def _launch(self, flight: _Flight) -> Future[tuple[Outcome, float]]:
+        return self._rig.threads.submit(self._rig.persist, self._measure, flight)
+
     def _measure(self, flight: _Flight) -> tuple[Outcome, float]:
         """Runs on a thread of the rig. Return the outcome, and how long it held the device."""
         task, plan = flight.task, flight.plan
@@ -124,6 +127,8 @@ class Run:
             row = self._store.add(subject, task.measurement(plan.config, "search"))
             try:
                 outcome = bench.measure(plan, family, cases, task.timeout, task.best_s)
+            except Lost as error:  # not tried elsewhere: it may be what took the machine down
+                outcome = Outcome("crashed", str(error))
             except Exception:
                 self._store.discard(row)
                 raise
@@ -142,17 +147,19 @@ class Run:
         finals = [final.Final(task, self._rig, self._store) for task in tasks]
         costs = [final.expected_seconds(task, self._rig, self._build_s) + 1e-3 for task in tasks]
         start, done = time.monotonic(), 0.0
+        for one in () if self._rig.exclusive else finals:
+            one.prepare()
         for task, one, cost in zip(tasks, finals, costs, strict=True):
             self._observer.confirming(task)
             done += cost
             with self._rig.wave():
-                one.race(start + 0.8 * (end - start) * done / sum(costs))
+                self._rig.persist(one.race, start + 0.8 * (end - start) * done / sum(costs))
         with self._rig.wave():
             for one in finals:
                 one.prepare()
             for task, one in zip(tasks, finals, strict=True):
                 self._observer.confirming(task)
-                task.result = one.crown(end)
+                task.result = self._rig.persist(one.crown, end)
 
 
 def _neighbours_best(task: Task, tasks: Sequence[Task]) -> list[Config]:

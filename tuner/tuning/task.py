@@ -15,6 +15,7 @@ from tuner.search import Search
 from tuner.store.database import Measurement, Store
 from tuner.table import Entry
 from tuner.table.lookup import Selector
+from tuner.table.shipped import untuned
 from tuner.tuning.knowledge import Times, recall
 from tuner.tuning.options import Options
 from tuner.tuning.spaces import search_spaces
@@ -40,7 +41,7 @@ class Task:
             raise InputError(f"{target} is empty, so there is nothing to tune")
         if not target.families:
             raise InputError(f"no family applies to {target} on {target.device.model}")
-        self.default = next((choice.config for choice in Selector([]).choices(target)), None)
+        self.default = next((choice.config for choice in untuned().choices(target)), None)
         self.stored: Entry | None = stored.exact(target)
         self.result: Entry | None = None
 
@@ -82,6 +83,7 @@ class Task:
         """Start from what is stored: the old winner and the default are measured first."""
         knowledge = recall(store, self.target)
         self.times = {c: t for c, t in knowledge.own.items() if self.target.objection(c) is None}
+        self.failures.update(knowledge.failures)
         self._update_best()
         self._search = Search(
             search_spaces(self.target),

@@ -1,0 +1,1 @@
+"""Reaches the devices of a Dask cluster's workers. Needs the `dask` extra."""
