@@ -70,7 +70,10 @@ def read_family(
         taken.add(key)
     check_acyclic(section, definitions | {n: p.default for n, p in parameters.items()})
 
-    launches = section.tables("launch")
+    # A part's launches follow the file's own, unless they are marked to come before them.
+    launches = sorted(
+        section.tables("launch"), key=lambda table: not table.get("early", bool, False)
+    )
     family = Family(
         name=name,
         source=_source(section),
@@ -160,7 +163,7 @@ def _options(section: Section) -> tuple[tuple[str, Expr], ...]:
 
 def _launch(table: Section, arrays: Collection[str], kernel: Kernel) -> Launch:
     table.refuse_strays({"name", "reference", "flops", *FAMILY_KEYS} - {"source"})
-    table.allow("kernel", "args", "global", "local", "when", "once", "source")
+    table.allow("kernel", "args", "global", "local", "when", "once", "early", "source")
     global_size, local_size = table.exprs("global"), table.exprs("local")
     if not 1 <= len(global_size) <= 3:
         raise table.error("global", "needs a list of one to three sizes")
