@@ -20,9 +20,11 @@ from tuner.plan import Plan
 
 # A candidate whose first look is this much slower than the best is checked, but timed no further.
 HOPELESS = 1.5
+_COLD_START_S = 2e-4  # what a first run may take on top, which would drown a short kernel
 
 _LAZY_COMPILE_S = 10.0
 _MAX_REPEATS = 30
+_OVERLAPPED_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Bench:
         try:
             look = self._check(plan, family, cases, timeout)
             samples = [look]
-            if self.rank(plan, look) <= HOPELESS * best_s:
+            if self.rank(plan, look) <= HOPELESS * best_s + _COLD_START_S:
                 samples = self.sample(plan, cases[0], timeout, look)
                 samples = samples if len(samples) > 1 else [min(look, *samples)]
         except Rejected as error:
@@ -98,7 +100,13 @@ class Bench:
         )
 
     def rank(self, plan: Plan, device_time_s: float) -> float:
-        return device_time_s + plan.launches * self.clock.launch_cost_s
+        """Return the time by which configs are compared.
+
+        The host's launching overlaps the device's work, so the longer of the two sets the pace.
+        A share of the shorter is added, which still tells kernels apart that the host outlasts.
+        """
+        shorter, longer = sorted((device_time_s, plan.launches * self.clock.launch_cost_s))
+        return longer + _OVERLAPPED_SHARE * shorter
 
     def summarise(self, plan: Plan, samples: Sequence[float]) -> Outcome:
         middle = statistics.median(samples)

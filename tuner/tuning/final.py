@@ -100,10 +100,10 @@ class Final:
 
     def prepare(self) -> None:
         """Start what the likely winner's verification needs, without waiting for it."""
-        for config in self._order()[:1]:
+        for config in filter(None, self._order()[:1] or [self._task.best]):
             for _, plan in variants(self._target, config):
                 self._rig.builders.start(plan.programs)
-            if not self._rig.exclusive:
+            if not (self._rig.exclusive or self._fresh):
                 self._fresh = self._rig.threads.submit(make_case, self._target)
 
     def crown(self, deadline: float) -> Entry | None:
