@@ -19,7 +19,7 @@ INLINE void fetch_slab(Stream_a* a, Stream_b* b, const uint item, const uint sla
     commit_copies();
 }
 
-// Sums `depth` steps of k. Afterwards the local memory is free.
+// Sums `depth` steps of k, one or more. Afterwards the local memory is free.
 INLINE void multiply_tile(float sums[SUMS], Stream_a* a, Stream_b* b, const uint item,
                           __local void* memory, const int depth) {
     const uint first = shared_address(memory), last = first + (STAGES - 1) * SLAB_BYTES;
@@ -29,7 +29,9 @@ INLINE void multiply_tile(float sums[SUMS], Stream_a* a, Stream_b* b, const uint
     float part[SUMS];
     UNROLL for (int i = 0; i < SUMS; i++) sums[i] = part[i] = 0;
     uint reading = first, writing = first + AHEAD * SLAB_BYTES;
-    _Pragma("unroll 1") for (int left = depth; left > 0; left -= BK) {
+    int left = depth;
+    // A loop that could be skipped would make the assembler wait after every wgmma.
+    _Pragma("unroll 1") do {
         AWAIT_COPIES(AHEAD - 1);
         publish_copies();
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -55,7 +57,7 @@ INLINE void multiply_tile(float sums[SUMS], Stream_a* a, Stream_b* b, const uint
 #endif
         reading = reading == last ? first : reading + SLAB_BYTES;
         writing = writing == last ? first : writing + SLAB_BYTES;
-    }
+    } while ((left -= BK) > 0);
     AWAIT_PRODUCTS(sums, 0);
     barrier(CLK_LOCAL_MEM_FENCE);
 }

@@ -1,6 +1,7 @@
 // Streams one matrix into the slabs of tensor_shape.cl. Include it once for each operand, after
 // defining STREAM(name), EXTENT and ALONG_K as for tile_stream.cl. Rows must start on multiples of
-// 16 bytes. Eight work-items share a line, and whatever lies past an edge becomes zeros.
+// 16 bytes, or of 8 if NARROW is defined as 1. Eight work-items share a line, and whatever lies
+// past an edge becomes zeros.
 
 #define LINES_AT_ONCE (THREADS / 8)
 #define PER_CHUNK (16 / ELEM_SIZE)
@@ -25,6 +26,15 @@ INLINE void STREAM(open)(STREAM(Stream)* s, const uint item, __global const elem
     }
 }
 
+INLINE void STREAM(copy_chunk)(const uint to, __global const elem* from, const int valid) {
+#if NARROW
+    copy8_async(to, from, min(valid, 8));
+    copy8_async(to + 8, from + PER_CHUNK / 2, max(valid - 8, 0));
+#else
+    copy16_async(to, from, valid);
+#endif
+}
+
 // Starts to bring in the next slab, of the `left` steps of k that remain.
 INLINE void STREAM(fetch)(STREAM(Stream)* s, const uint item, const uint slab, const int left) {
     const uint line = item / 8, to = slab + swizzled(line, item % 8);
@@ -33,16 +43,16 @@ INLINE void STREAM(fetch)(STREAM(Stream)* s, const uint item, const uint slab, c
         const int inside = clamp(left - (int)(item % 8) * PER_CHUNK, 0, PER_CHUNK) * ELEM_SIZE;
         if (EXTENT % LINES_AT_ONCE == 0 || line + i * LINES_AT_ONCE < EXTENT) {
             UNROLL for (int plane = 0; plane < PLANES; plane++) {
-                copy16_async(to + (plane * EXTENT + i * LINES_AT_ONCE) * 128,
-                             s->from[i] + plane * s->plane, min(inside, s->valid[i]));
+                STREAM(copy_chunk)(to + (plane * EXTENT + i * LINES_AT_ONCE) * 128,
+                                   s->from[i] + plane * s->plane, min(inside, s->valid[i]));
             }
         }
         s->from[i] += BK;
 #else
         UNROLL for (int step = 0; step < BK; step += LINES_AT_ONCE) {
             if (BK % LINES_AT_ONCE == 0 || line + step < BK) {
-                copy16_async(to + i * BLOCK_BYTES + step * 128, s->from[i] + step * (long)s->pitch,
-                             (int)line + step < left ? s->valid[i] : 0);
+                STREAM(copy_chunk)(to + i * BLOCK_BYTES + step * 128, s->from[i] + step * (long)s->pitch,
+                                   (int)line + step < left ? s->valid[i] : 0);
             }
         }
         s->from[i] += BK * (long)s->pitch;
@@ -56,3 +66,4 @@ INLINE void STREAM(fetch)(STREAM(Stream)* s, const uint item, const uint slab, c
 #undef STREAM
 #undef EXTENT
 #undef ALONG_K
+#undef NARROW

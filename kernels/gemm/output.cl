@@ -1,7 +1,7 @@
 // Writes sums to c: scaling, beta, bias, activation and the matrix's edges.
 //
 //   EPILOGUE    0 compiles all but the scaling out
-//   C_ALIGNED   whether rows of c start on multiples of 16 bytes
+//   C_WIDTH     1, 4 or 8: rows of c start and end on multiples of this many elements
 //   PARTIAL     1 when k is split among work-groups: sums then go unfinished to `partials`, as
 //               [split][batch][m][n rounded up to 4], and reduce.cl adds them in a fixed order
 #pragma once
@@ -60,7 +60,7 @@ INLINE void put1(const Output* out, const int row, const int column, const real 
         if (row >= out->m || column >= out->n) return;                                             \
         real each[width];                                                                          \
         vstore##width(sums, 0, each);                                                              \
-        const int valid = out->n - column;                                                         \
+        const int valid = width <= C_WIDTH ? width : out->n - column;                              \
         if (PARTIAL) {                                                                             \
             __global real* to = out->partials + row * PARTIAL_PITCH(out->n) + column;              \
             if (width == 4) *(__global real##width*)to = sums;                                     \
@@ -71,8 +71,11 @@ INLINE void put1(const Output* out, const int row, const int column, const real 
             each[i] = finish(out, row, column + min(i, valid - 1), each[i]);                       \
         }                                                                                          \
         __global elem* to = out->c + row * out->ldc + column;                                      \
-        if (valid >= width) store##width(to, vload##width(0, each), C_ALIGNED);                    \
-        else UNROLL for (int i = 0; i < width - 1; i++) if (i < valid) store1(to + i, each[i], true); \
+        if (width <= C_WIDTH || (width > 4 && valid >= width)) {                                   \
+            store##width(to, vload##width(0, each), width <= C_WIDTH);                             \
+        } else {                                                                                   \
+            UNROLL for (int i = 0; i < width; i++) if (i < valid) store1(to + i, each[i], true);   \
+        }                                                                                          \
     }
 
 DEFINE_PUT(2)

@@ -2,6 +2,7 @@
 // common/tensor_shape.cl lists the parameters.
 //
 //   A_REPACKED, B_REPACKED   whether repack.cl has rewritten the operand first
+//   A_NARROW, B_NARROW       whether its rows are aligned to 8 bytes only
 #include "common/tensor_output.cl"
 #include "common/tile_order.cl"
 #include "gemm/operands.cl"
@@ -13,16 +14,18 @@
 #define STREAM(name) name##_a
 #define EXTENT BM
 #define ALONG_K A_ALONG_K
+#define NARROW A_NARROW
 #include "common/tensor_stream.cl"
 
 #define STREAM(name) name##_b
 #define EXTENT BN
 #define ALONG_K B_ALONG_K
+#define NARROW B_NARROW
 #include "common/tensor_stream.cl"
 
 #include "common/tensor_product.cl"
 
-#define RUN (ELEM_SIZE == 2 && !PARTIAL ? 8 : 4)  // sums that make 16 bytes of output
+#define RUN (C_WIDTH == 8 && !PARTIAL ? 8 : 4)  // sums in one store
 
 INLINE void put_staged(const Output* out, __local const float* staging, const uint lane, const int2 first) {
     _Pragma("unroll 4") for (uint i = 0; i < 4 * NT / RUN; i++) {
@@ -36,7 +39,7 @@ INLINE void put_staged(const Output* out, __local const float* staging, const ui
 __kernel GROUP_SIZE(THREADS, 1) void tensor(INPUT_PARAMS, OUTPUT_PARAMS, SPLIT_PARAMS,
                                             __global const elem* a_packed,
                                             __global const elem* b_packed, const int pitch) {
-    __local uint4 memory[LOCAL_BYTES / 16] __attribute__((aligned(1024)));
+    __local uint4 memory[LOCAL_BYTES / 16] __attribute__((aligned(WGMMA ? 1024 : 128)));
     const uint item = get_local_id(0), z = get_group_id(1), batch = z % batches;
     const int2 tile = tile_of_group(get_group_id(0), CEIL_DIV(m, BM), CEIL_DIV(n, BN)) * (int2)(BM, BN);
     const int first_k = PARTIAL ? z / batches * k_per_split : 0;
