@@ -27,6 +27,7 @@ def isolated(tmp_path_factory):
         patch.setenv("TUNER_DB", str(home / "unused.db"))
         patch.setenv("TUNER_CACHE_DIR", str(home / "cache"))
         patch.setenv("TUNER_DEVICE", os.environ.get("TUNER_TEST_DEVICE", "cpu"))
+        patch.setenv("TUNER_SHIPPED_TABLES", "off")
         patch.setenv("TMPDIR", str(home))
         patch.setattr(tempfile, "tempdir", None)
         yield

@@ -1,5 +1,7 @@
 """Moves NumPy arrays to the device and back, and inspects pyopencl arrays."""
 
+from functools import lru_cache
+from types import SimpleNamespace
 from typing import Any, cast
 
 import numpy as np
@@ -7,9 +9,10 @@ import pyopencl as cl
 from numpy.typing import NDArray
 from pyopencl.array import Array
 
-from tuner.errors import InputError, InputTypeError
+from tuner.errors import DeviceError, InputError, InputTypeError
 
 AnyArray = NDArray[Any] | Array
+_Layout = tuple[str, tuple[int, ...], tuple[int, ...], int]
 
 
 def on_device(**arrays: object) -> bool:
@@ -35,14 +38,19 @@ def common_dtype(**arrays: AnyArray | None) -> np.dtype[Any]:
     return first
 
 
-def allocate(queue: cl.CommandQueue, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+def allocate(
+    queue: cl.CommandQueue, shape: tuple[int, ...], dtype: np.dtype[Any], allocator: Any = None
+) -> Array:
     size = int(np.prod(shape, dtype=object)) * dtype.itemsize
     if size > (limit := queue.device.max_mem_alloc_size):
         raise InputError(
             f"an array of shape {shape} takes {size} bytes,"
             f" past the device's max_mem_alloc_size of {limit}"
         )
-    return Array(queue, shape, dtype)
+    try:
+        return Array(queue, shape, dtype, allocator=allocator)
+    except cl.Error as error:
+        raise DeviceError(f"no memory is left for an array of shape {shape}: {error}") from error
 
 
 def upload(queue: cl.CommandQueue, array: NDArray[Any]) -> Array:
@@ -83,7 +91,7 @@ def refuse_overlap(out: Array, **inputs: Array | None) -> None:
     """Refuse an output that shares elements with an input, which a kernel would read torn."""
     for name, array in inputs.items():
         shared = array is not None and out.size and array.base_data == out.base_data
-        if array is not None and shared and np.shares_memory(_ghost(array), _ghost(out)):
+        if array is not None and shared and _overlap(_layout(array), _layout(out)):
             raise InputError(f"out overlaps {name}")
 
 
@@ -101,19 +109,23 @@ def _end(array: Array) -> int:
     return array.offset + reach + array.dtype.itemsize
 
 
-def _ghost(array: Array) -> NDArray[Any]:
+def _layout(array: Array) -> _Layout:
+    return array.dtype.str, array.shape, array.strides, array.offset
+
+
+@lru_cache(1024)
+def _overlap(first: _Layout, second: _Layout) -> bool:
+    return np.shares_memory(_ghost(*first), _ghost(*second))
+
+
+def _ghost(
+    dtype: str, shape: tuple[int, ...], strides: tuple[int, ...], offset: int
+) -> NDArray[Any]:
     """Return a NumPy array that has a device array's layout. Its memory is never touched."""
-
-    class Layout:
-        __array_interface__ = {  # noqa: RUF012
-            "version": 3,
-            "typestr": array.dtype.str,
-            "shape": array.shape,
-            "strides": array.strides,
-            "data": (4096 + array.offset, True),
-        }
-
-    return np.asarray(Layout())
+    interface = {"typestr": dtype, "shape": shape, "strides": strides, "version": 3}
+    return np.asarray(
+        SimpleNamespace(__array_interface__={**interface, "data": (4096 + offset, True)})
+    )
 
 
 class Template:
@@ -129,5 +141,5 @@ class Template:
             "_queue": array.queue,
         }
 
-    def allocate(self) -> Array:
-        return Array(None, *self._layout, **self._rest)
+    def allocate(self, allocator: Any = None) -> Array:
+        return Array(None, *self._layout, "C", allocator, **self._rest)

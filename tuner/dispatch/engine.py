@@ -1,9 +1,8 @@
 """The part of the dispatcher that every kernel shares: lookup, building and launching."""
 
 import threading
-import warnings
-from collections.abc import Hashable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +11,23 @@ from pyopencl.array import Array
 
 from tuner.declare import Kernel, Problem, load_kernel
 from tuner.declare.kernel import Call
+from tuner.dispatch.binder import Binder
 from tuner.dispatch.bound import BoundPlan
 from tuner.dispatch.queues import open_queue
+from tuner.dispatch.recording import Recording, requested_recordings
 from tuner.dispatch.scratch import ScratchPool
-from tuner.errors import DeviceError, InputError, InputTypeError, TunerWarning
-from tuner.opencl.cache import BinaryCache
+from tuner.dispatch.winners import Winners
+from tuner.errors import DeviceError, InputError, InputTypeError
 from tuner.opencl.drivers import describe
-from tuner.paths import StrPath, database_path
-from tuner.plan import IllegalConfig, Target
-from tuner.store.reader import read_entries
-from tuner.table import jsonfile
-from tuner.table.lookup import Choice, Selector
+from tuner.paths import StrPath
+from tuner.plan import Target
+from tuner.table.lookup import Choice
+from tuner.workload import layers_for
 
-_KEPT_PLANS = 1024
-_KEPT_PROGRAMS = 256
+KEPT_PLANS = 1024
+
+_STATUS = cl.event_info.COMMAND_EXECUTION_STATUS
+_COMPLETE = cl.command_execution_status.COMPLETE
 
 
 class Engine:
@@ -36,66 +38,96 @@ class Engine:
         db: StrPath | None = None,
         table: StrPath | None = None,
         *,
+        shipped: bool | None = None,
+        probe: bool = True,
+        tune_on_miss: bool | str | float = False,
         scratch_limit: int | None = None,
     ) -> None:
-        """Run on `queue`, or on a new queue of `device`. Winners come from `table` or `db`."""
+        """Run on `queue`, or on a new queue of `device`. Winners come from `table` or `db`.
+
+        The tables that ship with the package fill a database's gaps, and a table's only with
+        `shipped=True`. `probe=False` runs new configs unchecked. `tune_on_miss` is the time to
+        spend on each problem without a winner. `scratch_limit` is in bytes.
+        """
         if queue is not None and not isinstance(queue, cl.CommandQueue):
             raise InputTypeError(
                 f"queue must be a pyopencl.CommandQueue, not {type(queue).__name__}"
             )
         if queue is not None and device is not None:
             raise InputError("give a queue or a device, not both")
-        if db is not None and table is not None:
-            raise InputError("give a database or a table, not both")
-        entries = read_entries(database_path(db)) if table is None else jsonfile.load(Path(table))
+        if scratch_limit is not None and not (type(scratch_limit) is int and scratch_limit >= 0):
+            raise InputError(f"scratch_limit must be a number of bytes, not {scratch_limit!r}")
+        self._winners = Winners(db, table, shipped, tune_on_miss)
         self.queue = open_queue(device) if queue is None else queue
         self.device = describe(self.queue.device)
         self._context = self.queue.context
-        self._selector = Selector(entries)
         self._scratch_limit = scratch_limit
-        self._pool = ScratchPool(self.queue)
-        build = partial(BinaryCache(self.device).build, self._context, self.queue.device)
-        self._build = lru_cache(_KEPT_PROGRAMS)(build)
+        self._pool = ScratchPool(self.queue, scratch_limit)
+        self._binder = Binder(self.queue, self.device, self._pool, probe)
+        self._binder.selector = self._winners.selector(self.device.model)
+        self._build = self._binder.build
         self._calls: dict[Hashable, Any] = {}  # what each kernel's method works out for a call
-        self._broken: set[object] = set()
+        self._recordings = requested_recordings()
         self._building = threading.RLock()
         self._launching = threading.Lock()
         self._last: cl.Event | None = None
+
+    @property
+    def compiled(self) -> int:
+        """How many programs this dispatcher had to compile, as the cache did not hold them."""
+        return self._binder.cache.compiled
 
     def lookup(self, kernel: Kernel | StrPath, /, **problem: object) -> Choice:
         """Return the config that a problem would run with, and how it was matched."""
         declared = load_kernel(kernel)
         target = self._target(declared, declared.problem(problem))
-        for choice in self._selector.choices(target):
-            if choice.config not in self._broken:
-                return choice
-        raise DeviceError(f"no family can run {target} on {self.device.model}")
+        for choice in self._binder.choices(target):
+            return choice
+        raise self._binder.refusal(target)
+
+    def compile(self, workload: StrPath, kernel: Kernel | StrPath | None = None) -> list[Choice]:
+        """Build, check and cache all that a workload needs. Return each layer's choice."""
+        layers = layers_for(None if kernel is None else load_kernel(kernel), (), workload, {})
+        return [self.compile_layer(one.kernel, one.problem, one.calls) for one in layers]
+
+    def compile_layer(self, kernel: Kernel, problem: Problem, calls: Sequence[Call] = ()) -> Choice:
+        """Do the same for one problem, in each of the ways in which it is called."""
+        return [self._bind(kernel, problem, call).choice for call in calls or [{}]][-1]
+
+    @contextmanager
+    def record(self, path: StrPath) -> Iterator[None]:
+        """Write the problems that are called within the block to a CSV or JSON workload."""
+        recording = Recording(Path(path))
+        with self._launching:
+            self._recordings += (recording,)
+        try:
+            yield
+        finally:
+            with self._launching:
+                self._recordings = tuple(r for r in self._recordings if r is not recording)
+            recording.save()
+
+    def release(self) -> None:
+        """Give back scratch memory, plans and programs. Later calls make them again."""
+        with self._building, self._launching:
+            self._calls.clear()
+            self._build.cache_clear()
+            self._pool.release()
 
     def _target(self, kernel: Kernel, problem: Problem, call: Call | None = None) -> Target:
         return Target(kernel, problem, self.device, call, self._scratch_limit)
 
     def _bind(self, kernel: Kernel, problem: Problem, call: Call | None = None) -> BoundPlan:
-        """Build the best config that works. One that does not is reported once, and passed over."""
-        target, failure = self._target(kernel, problem, call), ""
+        target = self._target(kernel, problem, call)
         target.layouts  # noqa: B018 - refuses arrays past a limit before anything is built
         with self._building:
-            for choice in self._selector.choices(target):
-                if choice.config in self._broken:
-                    continue
-                try:
-                    return BoundPlan(target, choice, self.queue, self._build, self._pool)
-                except IllegalConfig:
-                    continue
-                except DeviceError as error:
-                    self._broken.add(choice.config)
-                    failure = f": {error}"
-                    message = f"{choice.config} cannot run on {self.device.model}{failure}"
-                    warnings.warn(message, TunerWarning, stacklevel=4)
-        raise DeviceError(f"no family can run {target} on {self.device.model}{failure}")
+            if self._winners.tune_if_missing(target, self._binder.selector, self.queue.device):
+                self._binder.selector = self._winners.selector(self.device.model)
+            return self._binder.bind(target)
 
     def _remember(self, key: Hashable, call: Any) -> None:
         with self._building:
-            if len(self._calls) >= _KEPT_PLANS:
+            if len(self._calls) >= KEPT_PLANS:
                 del self._calls[next(iter(self._calls))]
             self._calls[key] = call
 
@@ -106,27 +138,40 @@ class Engine:
         scalars: Sequence[float],
         outputs: Sequence[Array],
     ) -> None:
-        """Enqueue a plan after the arrays' events, and give the outputs its own. Nothing waits."""
+        """Enqueue a plan after the arrays' events, and give the outputs its own. Nothing waits.
+
+        Small problems take less time on a GPU than this takes on the host: keep it lean.
+        """
         buffers: list[Any] = []
         wait_for: list[cl.Event] = []
+        context = self._context
         with self._launching:
             last = self._last
             for array in arrays:
                 if array is None:
                     buffers.append(None)
                     continue
-                if array.context is not self._context and array.context != self._context:
+                if not array.context == context:  # faster than `!=` in pyopencl
                     raise InputError("an array belongs to another context than the dispatcher's")
                 buffers.append(array.base_data)
-                for event in array.events:
-                    if event is not last:
-                        wait_for.append(event)
+                events = array.events
+                if events and (events[0] is not last or len(events) > 1):
+                    events[:] = [e for e in events if e.get_info(_STATUS) != _COMPLETE]
+                    wait_for += events
             if last is not None and not self._pool.in_order:
                 wait_for.append(last)
             try:
                 last = self._last = plan.launch(buffers, scalars, wait_for or None)
             except cl.Error as error:
                 raise DeviceError(f"{plan.choice.config} could not be launched: {error}") from error
+            # The launch follows every event that it replaces, and `add_event` would block every
+            # few calls. The event of a transfer in flight stays: to drop it is to wait for it.
             for array in outputs:
-                # The launch follows all that it replaces. `add_event` would block every few calls.
-                array.events[:] = (last,)
+                if wait_for:
+                    kept = [e for e in array.events if isinstance(e, cl.NannyEvent)]
+                    array.events[:] = (*kept, last)
+                else:
+                    array.events[:] = (last,)
+        if self._recordings and outputs:
+            for recording in self._recordings:
+                recording.add(plan.target)

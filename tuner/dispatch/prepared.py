@@ -59,6 +59,10 @@ class _PoolWithForm(ScratchPool):
         self._shared = shared
         self._form = form
 
+    @property
+    def generation(self) -> int:
+        return self._shared.generation
+
     def lend(self, wanted: Sequence[Memory]) -> list[Any]:
         own = iter(self._form)
         lent = iter(self._shared.lend([memory for memory in wanted if not memory.prepared]))

@@ -1,7 +1,6 @@
 """The scratch memory that all plans of a dispatcher share."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import pyopencl as cl
@@ -9,29 +8,57 @@ import pyopencl as cl
 from tuner.opencl.programs import make_image
 from tuner.plan import Memory
 
-_KEPT_IMAGES = 16
+_DEFAULT_LIMIT = 256 << 20
+_KEPT_OBJECTS = 32
 
 
 class ScratchPool:
-    """Sharing is safe because a dispatcher's plans run one after another on its queue."""
+    """Sharing is safe because a dispatcher's plans run one after another on its queue.
 
-    def __init__(self, queue: cl.CommandQueue) -> None:
+    It holds at most `limit` bytes, or what the last plan needed if that is more.
+    """
+
+    def __init__(self, queue: cl.CommandQueue, limit: int | None = None) -> None:
         out_of_order = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
         self.in_order = not queue.properties & out_of_order
-        context = self._context = queue.context
-        self._buffers: dict[int, tuple[int, cl.Buffer]] = {}
-        self._image = lru_cache(_KEPT_IMAGES)(lambda _slot, *size: make_image(context, *size))
+        self._context = queue.context
+        self._limit = _DEFAULT_LIMIT if limit is None else limit
+        self._held: dict[Hashable, tuple[int, Any]] = {}
+        self._generation = 0
+
+    @property
+    def generation(self) -> int:
+        """What was lent stays valid for as long as this keeps its value."""
+        return self._generation
+
+    @property
+    def bytes(self) -> int:
+        return sum(size for size, _ in self._held.values())
 
     def lend(self, wanted: Sequence[Memory]) -> list[Any]:
         """Return distinct memory objects. Each slot's buffer grows to the largest request."""
-        lent: list[Any] = []
-        for slot, memory in enumerate(wanted):
-            if memory.image:
-                lent.append(self._image(slot, *memory.image, memory.element_size))
-                continue
-            held = self._buffers.get(slot)
-            if held is None or held[0] < memory.bytes:
-                buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, memory.bytes)
-                held = self._buffers[slot] = (memory.bytes, buffer)
-            lent.append(held[1])
-        return lent
+        slots: dict[Hashable, Memory] = {
+            (slot, memory.image, memory.element_size) if memory.image else slot: memory
+            for slot, memory in enumerate(wanted)
+        }
+        sizes = {slot: size for slot, (size, _) in self._held.items()}
+        missing = {slot: m for slot, m in slots.items() if sizes.get(slot, 0) < m.bytes}
+        sizes |= {slot: memory.bytes for slot, memory in missing.items()}
+        if missing and (sum(sizes.values()) > self._limit or len(sizes) > _KEPT_OBJECTS):
+            self.release()
+            missing = slots
+        for slot, memory in missing.items():
+            self._generation += 1
+            self._held.pop(slot, None)
+            self._held[slot] = (memory.bytes, self._allocate(memory))
+        return [self._held[slot][1] for slot in slots]
+
+    def release(self) -> None:
+        """Launches that are already enqueued keep their memory until they end."""
+        self._generation += 1
+        self._held.clear()
+
+    def _allocate(self, memory: Memory) -> Any:
+        if memory.image:
+            return make_image(self._context, memory.image[0], memory.image[1], memory.element_size)
+        return cl.Buffer(self._context, cl.mem_flags.READ_WRITE, memory.bytes)

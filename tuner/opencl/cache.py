@@ -9,10 +9,9 @@ from pathlib import Path
 import pyopencl as cl
 
 from tuner.device import Device
-from tuner.errors import BuildError, TunerError
-from tuner.files import write_atomically
+from tuner.errors import BuildError
 from tuner.opencl import programs
-from tuner.paths import cache_dir
+from tuner.opencl.cachefolder import CacheFolder
 from tuner.plan import Program
 
 _FORMAT = b"opencl-tuner binary 1\n"
@@ -22,10 +21,11 @@ class BinaryCache:
     """A file is the format's line, a checksum of the key and the binary, and the binary."""
 
     def __init__(self, device: Device) -> None:
-        self._folder = cache_dir() / "programs"
+        self.folder = CacheFolder()
+        self.compiled = 0  # the programs that it did not have
         self._identity = (
-            (device.name, device.vendor, device.platform, device.driver, device.compute_units),
-            (platform.machine(), struct.calcsize("P")),
+            (device.name, device.vendor, device.platform, device.driver, device.extensions),
+            (device.compute_units, platform.machine(), struct.calcsize("P")),
         )
 
     def build(
@@ -37,21 +37,23 @@ class BinaryCache:
             with contextlib.suppress(BuildError):
                 return programs.load(context, handle, binary, program.options)
         built = programs.build(context, handle, *program)
-        binary = programs.binary_of(built, handle)
-        with contextlib.suppress(TunerError):  # a cache that cannot be written only costs time
-            write_atomically(path, _header(path, binary) + binary)
+        self.compiled += 1
+        if self.folder.limit:
+            with contextlib.suppress(cl.Error):  # not every driver gives its binaries out
+                binary = programs.binary_of(built, handle)
+                self.folder.write(path.name, _header(path, binary) + binary)
+                self.folder.trim()
         return built
 
-    def path(self, program: Program) -> Path:
-        key = hashlib.sha256(repr((self._identity, *program)).encode()).hexdigest()
-        return self._folder / f"{key}.bin"
+    def key(self, *parts: object) -> str:
+        """Return a name for something that holds on this device and driver alone."""
+        return hashlib.sha256(repr((self._identity, *parts)).encode()).hexdigest()
 
-    @staticmethod
-    def _read(path: Path) -> bytes | None:
-        try:
-            data = path.read_bytes()
-        except OSError:
-            return None
+    def path(self, program: Program) -> Path:
+        return self.folder.path / f"{self.key(*program)}.bin"
+
+    def _read(self, path: Path) -> bytes | None:
+        data = self.folder.read(path.name) or b""
         binary = data[len(_FORMAT) + hashlib.sha256().digest_size :]
         return binary if data == _header(path, binary) + binary else None
 

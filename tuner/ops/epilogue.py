@@ -21,7 +21,6 @@ def activate(x: NDArray[Any], number: int) -> NDArray[Any]:
     """Apply an activation on the host. GELU is the exact one, with the error function."""
     name = ACTIVATIONS[number]
     if name == "gelu":
-        from scipy.special import erf
-
+        erf = np.vectorize(math.erf, otypes=[np.float64])  # a dispatcher's probe loads no SciPy
         return np.asarray(0.5 * x * (1 + erf(x / math.sqrt(2))))
     return x if name == "none" else np.clip(x, 0, 6 if name == "relu6" else None)

@@ -4,7 +4,7 @@ docs/dispatch.md states the rule. The C runtime follows it too, so change them t
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from tuner.config import Config
@@ -46,13 +46,14 @@ class Selector:
         self._entries: dict[str, dict[DeviceModel, list[Entry]]] = {}
         for entry in entries:
             self._entries.setdefault(entry.kernel, defaultdict(list))[entry.device].append(entry)
-        self._indexes: dict[tuple[Kernel, DeviceModel], Index] = {}
+        self._indexes: dict[Hashable, Index] = {}
 
     def index(self, kernel: Kernel, model: DeviceModel) -> Index:
-        if (kernel, model) not in self._indexes:
+        key = (kernel.name, model, *kernel.keys.values())  # a file gives a new kernel at each load
+        if (index := self._indexes.get(key)) is None:
             entries = self._entries.get(kernel.name, {}).get(model, ())
-            self._indexes[kernel, model] = Index(kernel, entries)
-        return self._indexes[kernel, model]
+            index = self._indexes[key] = Index(kernel, entries)
+        return index
 
     def similar(self, kernel: Kernel, model: DeviceModel) -> list[DeviceModel]:
         """Return the other devices whose entries may be used, the most alike first."""

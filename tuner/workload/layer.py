@@ -1,9 +1,10 @@
 """One row of a workload."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 from tuner.declare import Kernel, Problem
+from tuner.declare.kernel import Call
 from tuner.errors import InputError
 
 
@@ -13,6 +14,31 @@ class Layer:
     problem: Problem
     count: int = 1
     name: str = ""
+    # The ways in which a recorded application called it, which may each need their own programs.
+    calls: tuple[Call, ...] = field(default=(), compare=False)
+
+    @property
+    def label(self) -> str:
+        return f"{self.kernel.name} {self.kernel.label(self.problem)}"
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "kernel": self.kernel.name,
+            "problem": dict(self.problem),
+            "count": self.count,
+            **({"name": self.name} if self.name else {}),
+            **({"calls": [dict(call) for call in self.calls]} if any(self.calls) else {}),
+        }
+
+
+def merged(layers: Iterable[Layer]) -> list[Layer]:
+    """Count repeated problems. Each keeps the place and the name of its first layer."""
+    distinct: dict[tuple[Kernel, Problem], Layer] = {}
+    for layer in layers:
+        if first := distinct.get((layer.kernel, layer.problem)):
+            layer = replace(first, count=first.count + layer.count, calls=first.calls + layer.calls)
+        distinct[layer.kernel, layer.problem] = layer
+    return list(distinct.values())
 
 
 def parse_shape(text: str) -> Mapping[str, str]:

@@ -45,27 +45,34 @@ class GemmMethods(Engine):
         z: Any = out
         w: Any = bias
         try:
+            # fmt: off
             key = (
-                *(x.shape, x.strides, x.offset, x.dtype, y.shape, y.strides, y.offset, y.dtype),
+                x.shape, x.strides, x.offset, x.dtype, y.shape, y.strides, y.offset, y.dtype,
                 None if z is None else (z.shape, z.strides, z.offset, z.dtype),
                 None if w is None else (w.shape, w.strides, w.offset, w.dtype),
-                *(beta == 0, activation, math),
+                not beta, activation, math,
             )
+            # fmt: on
             known = self._calls.get(key)
-        except (AttributeError, TypeError):
+        except (AttributeError, TypeError, ValueError):
             key, known = None, None
         if known is None:
             shape = _check(a, b, out, alpha, beta, bias, activation)
             if isinstance(a, np.ndarray):
                 return self._gemm_from_host(a, b, out, shape, alpha, beta, bias, activation, math)
-            z = arrays.allocate(self.queue, shape, a.dtype) if z is None else z
+            z = arrays.allocate(self.queue, shape, a.dtype, a.allocator) if z is None else z
             launches = self._gemm_launches(a, b, z, beta, bias, activation, math)
             known = (launches, arrays.Template(z))
             self._remember(key, known)
+            arrays.refuse_overlap(z, a=x, b=y, bias=w)
         launches, template = known
         if z is None:
-            z = template.allocate()
-        elif z.base_data is x.base_data or z.base_data is y.base_data or w is not None:
+            z = template.allocate(x.allocator)
+        elif (
+            (c := z.base_data) is x.base_data
+            or c is y.base_data
+            or (w is not None and c is w.base_data)
+        ):
             arrays.refuse_overlap(z, a=x, b=y, bias=w)
         for plan, swapped in launches:
             self._launch(plan, (y, x, z, w) if swapped else (x, y, z, w), (alpha, beta), (z,))

@@ -1,0 +1,94 @@
+"""Checks a config before its first use: one small run, on a queue and in memory of its own."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyopencl as cl
+
+from tuner.dispatch.bound import BoundPlan
+from tuner.dispatch.miniature import miniature
+from tuner.dispatch.scratch import ScratchPool
+from tuner.dispatch.verdicts import Inconclusive
+from tuner.errors import DeviceError
+from tuner.measure.cases import GUARD_BYTES, Array, Case, Words, make_cases, poison
+from tuner.opencl.programs import BuiltProgram
+from tuner.plan import Plan, Program, Target
+from tuner.table.lookup import Choice
+
+
+def probe(
+    target: Target,
+    choice: Choice,
+    context: cl.Context,
+    device: cl.Device,
+    build: Callable[[Program], BuiltProgram],
+) -> None:
+    """Raise `DeviceError` unless a miniature of the call gives the right result."""
+    small, plan = miniature(target, target.plan(choice.config))
+    family = small.families[choice.family]
+    case = [case for case in make_cases(small, seed=0) if family.exact or not case.exact][-1]
+    try:
+        queue = cl.CommandQueue(context, device)
+        pool = ScratchPool(queue)
+        bound = BoundPlan(small, choice, queue, build, pool)
+        _poison_scratch(queue, pool, plan)
+        results = _run(queue, bound, case)
+    except (cl.MemoryError, MemoryError) as error:
+        raise Inconclusive(f"no memory is left to check it: {error}") from error
+    except cl.Error as error:
+        raise DeviceError(f"it cannot be launched: {error}") from error
+    for name, array in case.arrays.items():
+        if fault := _fault(array, results[name], family.error_factor):
+            raise DeviceError(f"in a check on {small}, it {fault} {name}")
+
+
+def _poison_scratch(queue: cl.CommandQueue, pool: ScratchPool, plan: Plan) -> None:
+    scratch = list(plan.scratch.values())
+    for memory, lent in zip(scratch, pool.lend(scratch), strict=True):
+        if not memory.image:
+            words = np.full(memory.bytes // 4 + 1, poison(0), np.uint32)
+            cl.enqueue_copy(queue, lent, words.view(np.uint8)[: memory.bytes])
+
+
+def _run(queue: cl.CommandQueue, bound: BoundPlan, case: Case) -> dict[str, Words]:
+    """Return each array's whole buffer, guards included, as one run leaves it."""
+    kernel, flags = bound.target.kernel, cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+    contents, buffers, views = {}, {}, {}
+    for name, array in case.arrays.items():
+        blank = array.before is None
+        contents[name] = (
+            np.full(array.words, array.poison, "u4") if blank else np.array(array.before)
+        )
+        buffers[name] = cl.Buffer(queue.context, flags, hostbuf=contents[name])
+        if size := array.layout.extent * array.layout.dtype.itemsize:
+            views[name] = buffers[name].get_sub_region(GUARD_BYTES, size)
+    scalars = [
+        np.frombuffer(case.scalars[name], kind)[0]
+        for name, kind in zip(kernel.scalars, bound.scalar_types, strict=True)
+    ]
+    bound.launch([views.get(name) for name in kernel.arguments], scalars, None).wait()
+    for name, buffer in buffers.items():
+        cl.enqueue_copy(queue, contents[name], buffer)
+    return contents
+
+
+def _fault(array: Array, words: Words, error_factor: float) -> str | None:
+    if array.after is None:
+        return None if np.array_equal(words, np.asarray(array.before)) else "changed the input"
+    dtype = array.layout.dtype
+    differs = words.view(f"u{dtype.itemsize}") != array.after.view(f"u{dtype.itemsize}")
+    got, want = words.view(dtype)[differs], array.after.view(dtype)[differs]
+    if dtype.kind == "f":  # outside the output `want` is poison, which nothing is close to
+        atol, rtol = error_factor * array.tolerance.atol, array.tolerance.rtol
+        with np.errstate(invalid="ignore"):
+            got, want = got.astype(np.float64), want.astype(np.float64)
+            both_nan = np.isnan(got) & np.isnan(want) & ~_poisoned(array, words)[differs]
+            got = got[~(np.isclose(got, want, rtol, atol) | both_nan)]
+    return f"left {got.size} wrong elements in or around" if got.size else None
+
+
+def _poisoned(array: Array, words: Words) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
+    """Mark the elements that hold poison, or should."""
+    unit = f"u{array.layout.dtype.itemsize}"
+    mark = np.full(2, array.poison, np.uint32).view(unit)[0]
+    return np.asarray((words.view(unit) == mark) | (np.asarray(array.after).view(unit) == mark))
