@@ -5,6 +5,11 @@
 // Halves go through vload_half and vstore_half, so no device needs cl_khr_fp16 for them.
 #pragma once
 
+#ifdef __clang__  // wide vectors are passed only to inlined functions, so their ABI is no concern
+#pragma clang diagnostic ignored "-Wunknown-warning-option"
+#pragma clang diagnostic ignored "-Wpsabi"
+#endif
+
 #define INLINE inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
 #define GROUP_SIZE(x, y) __attribute__((reqd_work_group_size(x, y, 1)))

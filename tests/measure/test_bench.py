@@ -1,0 +1,48 @@
+import threading
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from tuner.measure.bench import Bench, Clock
+from tuner.measure.locks import device_turn
+from tuner.measure.outcome import Rejected
+
+
+def timed(endpoint, wall, device):
+    bench = Bench(endpoint, lambda program: None, 1 << 20)
+    bench.clock = Clock(True, 1e-6, 1000)
+    return bench._run(SimpleNamespace(run=lambda repeats, timeout: (wall, device)), len(device), 1)
+
+
+def test_sound_event_times_are_used(endpoint):
+    assert timed(endpoint, 9000, [3000, 4000]) == [3e-6, 4e-6]
+
+
+@pytest.mark.parametrize("device", [[0, 4000], [-5, 4000], [10**12, 4000]])
+def test_impossible_event_times_give_way_to_the_wall_clock(endpoint, device):
+    assert timed(endpoint, 9000, device) == [4.5e-6]
+
+
+def test_a_candidate_without_any_time_is_rejected(endpoint):
+    with pytest.raises(Rejected):
+        timed(endpoint, 0, [0])
+
+
+def test_two_tuners_take_turns_on_a_device(endpoint):
+    log = []
+
+    def tuner(name):
+        for _ in range(8):
+            with device_turn(endpoint):
+                log.append(name)
+                time.sleep(0.03)
+                log.append(name)
+
+    threads = [threading.Thread(target=tuner, args=(name,)) for name in "ab"]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert log[::2] == log[1::2], "turns overlapped"
+    assert set(log[:16]) == {"a", "b"}, "one tuner kept the device to the end"
