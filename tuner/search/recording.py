@@ -1,16 +1,18 @@
-"""Reads a file of recorded times: CSV, plain or gzipped."""
+"""Reads a file of recorded times: CSV or another tuner's JSON, plain or gzipped."""
 
 import codecs
 import csv
 import gzip
 import io
 import math
+import warnings
 import zlib
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from tuner.errors import InputError
+from tuner.errors import InputError, TunerWarning
+from tuner.foreign import read_document, read_results
 
 Value = float | str
 
@@ -29,6 +31,8 @@ class Recording:
 
 def read_recording(path: Path) -> Recording:
     """Read the columns up to `time_ms` as parameters. Any after it are other results: ignored."""
+    if path.name.lower().endswith((".json", ".json.gz")):
+        return _read_results(path)
     text = _read_text(path)
     first_line = text.lstrip()[:65536].partition("\n")[0]
     delimiter = max(",;\t", key=first_line.count)
@@ -49,6 +53,18 @@ def read_recording(path: Path) -> Recording:
     if not recording.times_ms:
         raise InputError(f"{path} has a header but no configs")
     return recording
+
+
+def _read_results(path: Path) -> Recording:
+    """Read another tuner's file. One that holds several spaces gives its largest."""
+    sets = read_results(read_document(path), path)
+    chosen = max(sets, key=lambda found: len(found.results))
+    if len(sets) > 1:
+        which = f"{chosen.family} {dict(chosen.problem)} on {chosen.device}"
+        warnings.warn(f"{path} holds {len(sets)} spaces; using {which}", TunerWarning, stacklevel=2)
+    names = dict.fromkeys(name for result in chosen.results for name in result.params)
+    columns = {n: [_value(str(r.params.get(n, ""))) for r in chosen.results] for n in names}
+    return Recording(path, columns, [r.time_s and 1000 * r.time_s for r in chosen.results])
 
 
 def _read_text(path: Path) -> str:
