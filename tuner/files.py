@@ -27,6 +27,10 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     if len(data) > limit:
         raise InputError(f"{path} is larger than the limit of {limit >> 20} MiB")
+    return decode_text(data, path)
+
+
+def decode_text(data: bytes, path: Path) -> str:
     try:
         text = _decode(data)
     except UnicodeDecodeError as error:

@@ -7,7 +7,22 @@ from typing import Any
 
 import typer
 
-from tuner.cli import agent, best, check, devices, export, replay, tune
+from tuner.cli import (
+    agent,
+    bench,
+    best,
+    cache,
+    check,
+    devices,
+    export,
+    housekeeping,
+    imports,
+    replay,
+    retune,
+    space,
+    tune,
+    workload,
+)
 from tuner.cli.output import say
 from tuner.errors import InputError, InputTypeError, TunerError
 
@@ -43,9 +58,19 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "agent": agent.agent,
     "tune": tune.tune,
     "best": best.best,
+    "workload": workload.workload,
+    "bench": bench.bench,
+    "compile": cache.compile_ahead,
+    "cache": cache.cache,
     "check": check.check,
     "export": export.export,
+    "import": imports.import_files,
+    "retune": retune.retune,
     "replay": replay.replay,
+    "space": space.space,
+    "stale": housekeeping.stale,
+    "retime": housekeeping.retime,
+    "forget": housekeeping.forget,
 }
 for _name, _command in _COMMANDS.items():
     app.command(_name)(_with_exit_status(_command))

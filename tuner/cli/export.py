@@ -14,7 +14,7 @@ from tuner.paths import database_path
 
 def export(
     output: Annotated[Path, Option("--output", "-o", help="Where to write.")],
-    file_format: Annotated[str, Option("--format", help="The format: json.")] = "json",
+    file_format: Annotated[str, Option("--format", help="json, t4 or optuna.")] = "json",
     kernel: options.Kernel = None,
     device: options.DeviceFilter = None,
     db: options.Db = None,

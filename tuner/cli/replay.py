@@ -13,7 +13,7 @@ from tuner.errors import InputError
 
 def replay(
     space: Annotated[
-        Path, typer.Argument(help="A .csv or .csv.gz file: a column per parameter, then time_ms.")
+        Path, typer.Argument(help="A CSV file (parameters, then time_ms), or other tuners' JSON.")
     ],
     trials: Annotated[int, typer.Option(help="Distinct configs to try.")] = 200,
     seed: Annotated[int, typer.Option(help="The same seed gives the same run.")] = 0,

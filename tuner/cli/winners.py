@@ -1,6 +1,6 @@
 """Selects and prints stored winners."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +23,15 @@ def stored_entries(database: Path, kernel: str | None, device: str | None) -> li
     return [e for e in read_entries(database) if name in (None, e.kernel) and wanted(e.device)]
 
 
+def known_kernels(kernel: str | None) -> tuple[str | None, dict[str, "Kernel"]]:
+    """Return the name that a `--kernel` value stands for, and every declaration at hand."""
+    from tuner.declare import builtin_kernels, is_declaration, load_kernel
+
+    own = [load_kernel(kernel)] if kernel and is_declaration(kernel) else []
+    kernels = {one.name: one for one in (*map(load_kernel, builtin_kernels()), *own)}
+    return own[0].name if own else kernel, kernels
+
+
 def device_filter(device: str | None) -> Callable[[DeviceModel], bool]:
     """Match stored devices, which need not be attached unless an index or a link names one."""
     word = (device or "").strip().lower()
@@ -42,21 +51,26 @@ def print_winners(entries: Sequence["Entry"], own: Sequence["Kernel"] = ()) -> N
     kernels = {kernel.name: kernel for kernel in (*map(load_kernel, builtin_kernels()), *own)}
     headers = ("Problem", ">Default", ">GFLOP/s", ">Tuned", ">GFLOP/s", ">Speed-up", "Winner")
     for model, group in groupby(sorted(entries, key=lambda e: e.device), lambda e: e.device):
-        print_table(headers, [_row(e, kernels.get(e.kernel)) for e in group], str(model))
+        print_table(headers, [_row(e, kernels) for e in group], str(model))
 
 
-def _row(entry: "Entry", kernel: "Kernel | None") -> list[str]:
+def describe(entry: "Entry", kernels: Mapping[str, "Kernel"]) -> tuple[str, int | None]:
+    """Return a problem as people write it, and its floating-point operations."""
     label, flops = ",".join(f"{key}={value}" for key, value in entry.problem.items()), None
-    if kernel:
+    if kernel := kernels.get(entry.kernel):
         try:
             problem = kernel.problem(entry.problem)
             label, flops = kernel.label(problem), kernel.count_flops(problem)
         except InputError:  # stored by another kernel of the same name
             pass
-    best = entry.configs[0]
+    return f"{entry.kernel} {label.replace(',', ' ')}", flops
+
+
+def _row(entry: "Entry", kernels: Mapping[str, "Kernel"]) -> list[str]:
+    (label, flops), best = describe(entry, kernels), entry.configs[0]
     tuned, default = best.time_ns / 1e9, entry.default_time_ns and entry.default_time_ns / 1e9
     return [
-        f"{entry.kernel} {label.replace(',', ' ')}",
+        label,
         *(format_time(default), format_rate(flops, default)),
         *(format_time(tuned), format_rate(flops, tuned)),
         f"{default / tuned:.2f}x" if default else "-",

@@ -9,6 +9,8 @@ from tuner.table import Entry
 
 _FORMATS = {
     "json": "tuner.export.json_table",
+    "optuna": "tuner.export.optuna_studies",
+    "t4": "tuner.export.t4_results",
 }
 
 

@@ -1,9 +1,10 @@
 """Writes and reads measurements and winners."""
 
 import json
+import sqlite3
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -26,6 +27,11 @@ class Subject(NamedTuple):
     device: DeviceModel
     kernel: str
     problem: Mapping[str, int | str]
+
+    @property
+    def key(self) -> tuple[DeviceModel, str, str]:
+        """A form that can be hashed."""
+        return self.device, self.kernel, canonical_json(self.problem)
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,11 @@ class Store:
     def close(self) -> None:
         self._engine.dispose()
 
+    def shrink(self) -> None:
+        """Give unused pages back, if the disk has room for the copy that this takes."""
+        with closing(self._engine.raw_connection()) as raw, suppress(sqlite3.OperationalError):
+            raw.cursor().execute("VACUUM")
+
     @contextmanager
     def transaction(self, reading: bool = False) -> Iterator[sa.Connection]:
         try:
@@ -79,11 +90,11 @@ class Store:
         """Record measurements. Return the number of the last, for `update` and `discard`."""
         row = 0
         with self.transaction() as connection:
-            ids = _subject_ids(connection, subject)
+            ids = subject_ids(connection, subject)
             for one in added:
                 values = {
                     **ids,
-                    "driver_id": _intern(connection, drivers, versions=one.driver),
+                    "driver_id": intern(connection, drivers, versions=one.driver),
                     **_config_columns(one.config, one.source_hash),
                     **{name: getattr(one, name) for name in _RESULT},
                     "measured_at": time.time(),
@@ -110,7 +121,8 @@ class Store:
             .select_from(measurements.join(devices).join(problems).join(drivers))
             .where(*(devices.c[name] == value for name, value in subject.device._asdict().items()))
             .where(
-                problems.c.kernel == subject.kernel, problems.c.problem == _json(subject.problem)
+                problems.c.kernel == subject.kernel,
+                problems.c.problem == canonical_json(subject.problem),
             )
             .order_by(m.id.desc())
             .limit(limit)
@@ -119,7 +131,7 @@ class Store:
             rows = connection.execute(query).all()
         return [Measurement(Config.of(row[0], json.loads(row[1])), *row[2:]) for row in rows[::-1]]
 
-    def subjects(self, kernel: str | None = None) -> list[Subject]:
+    def subjects(self, kernel: str | None = None, category: str | None = None) -> list[Subject]:
         """Return everything that has measurements."""
         m = measurements.c
         measured = sa.exists().where(m.problem_id == problems.c.id, m.device_id == devices.c.id)
@@ -129,6 +141,7 @@ class Store:
             )
             .select_from(problems.join(devices, measured))
             .where(sa.true() if kernel is None else problems.c.kernel == kernel)
+            .where(sa.true() if category is None else devices.c.category == category)
             .order_by(problems.c.id, devices.c.id)
         )
         with self.transaction(reading=True) as connection:
@@ -138,14 +151,14 @@ class Store:
     def crown(self, entry: Entry) -> None:
         """Replace a subject's winner and runners-up. An entry without configs removes them."""
         with self.transaction() as connection:
-            ids = _subject_ids(connection, Subject(entry.device, entry.kernel, entry.problem))
+            ids = subject_ids(connection, Subject(entry.device, entry.kernel, entry.problem))
             connection.execute(winners.delete().filter_by(**ids))
             for place, (config, source_hash, *_) in enumerate(entry.configs):
                 times = entry.configs[place]._asdict()
                 values = {
                     **ids,
                     "place": place,
-                    "driver_id": _intern(connection, drivers, versions=entry.driver),
+                    "driver_id": intern(connection, drivers, versions=entry.driver),
                     **_config_columns(config, source_hash),
                     **{name: value for name, value in times.items() if name in winners.c},
                     "default_time_ns": entry.default_time_ns,
@@ -153,23 +166,27 @@ class Store:
                 connection.execute(winners.insert(), values)
 
 
-def _json(values: Mapping[str, int | str]) -> str:
+def canonical_json(values: Mapping[str, int | str]) -> str:
     return json.dumps(dict(values), sort_keys=True, separators=(",", ":"))
 
 
 def _config_columns(config: Config, source_hash: str) -> dict[str, str]:
-    return {"family": config.family, "params": _json(config.params), "source_hash": source_hash}
-
-
-def _subject_ids(connection: sa.Connection, subject: Subject) -> dict[str, int]:
-    problem = _json(subject.problem)
     return {
-        "device_id": _intern(connection, devices, **subject.device._asdict()),
-        "problem_id": _intern(connection, problems, kernel=subject.kernel, problem=problem),
+        "family": config.family,
+        "params": canonical_json(config.params),
+        "source_hash": source_hash,
     }
 
 
-def _intern(connection: sa.Connection, table: sa.Table, **values: Any) -> int:
+def subject_ids(connection: sa.Connection, subject: Subject) -> dict[str, int]:
+    problem = canonical_json(subject.problem)
+    return {
+        "device_id": intern(connection, devices, **subject.device._asdict()),
+        "problem_id": intern(connection, problems, kernel=subject.kernel, problem=problem),
+    }
+
+
+def intern(connection: sa.Connection, table: sa.Table, **values: Any) -> int:
     """Return the id of the row that holds these values, adding it if there is none."""
     found: int | None = connection.scalar(sa.select(table.c.id).filter_by(**values))
     return found or connection.execute(table.insert(), values).lastrowid

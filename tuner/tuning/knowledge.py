@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tuner.config import Config
 from tuner.plan import Target
 from tuner.store.database import STARTED, Measurement, Store, Subject
+from tuner.store.imported import hints
 from tuner.table.distance import DOUBLING, distance
 
 # Seconds by config, or None for one that failed.
@@ -52,6 +53,7 @@ def recall(store: Store, target: Target) -> Knowledge:
             others.append((gap + _OTHER_DEVICE * (other.device != subject.device), index))
     nearest = (store.history(known[index], _RELATED_ROWS) for _, index in sorted(others)[:_RELATED])
     related = [times for rows in (stale, *nearest) if (times := latest_times(rows))]
+    related += hints(store, target.families.values(), subject.device)
     failures = Counter((r.status, r.reason) for r in current if r.status not in ("ok", STARTED))
     return Knowledge(latest_times(current), related, failures)
 

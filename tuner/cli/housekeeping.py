@@ -1,0 +1,138 @@
+"""`tuner stale`, `tuner retime` and `tuner forget`."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from tuner.cli import options
+from tuner.cli.output import print_json, print_table, say
+from tuner.cli.winners import describe, device_filter, known_kernels, print_winners, stored_entries
+from tuner.errors import InputError, TunerError
+from tuner.paths import database_path
+
+if TYPE_CHECKING:
+    from tuner.declare import Kernel
+    from tuner.table import Entry
+
+
+def stale(
+    kernel: options.Kernel = None,
+    device: options.DeviceFilter = None,
+    db: options.Db = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the winners whose source, checks or driver have changed since they were measured."""
+    from tuner.measure.endpoint import list_endpoints, transport_for
+    from tuner.tuning.staleness import find_stale
+
+    entries, kernels = _judged(db, kernel, device)
+    attached = [e.device for e in list_endpoints(transport_for(device)[0])] if entries else []
+    found = find_stale(entries, kernels, attached)
+    if as_json:
+        print_json([{**one.entry.winner(), "reasons": one.reasons} for one in found])
+    elif found:
+        rows = [(str(e.device), describe(e, kernels)[0], "; ".join(why)) for e, why in found]
+        print_table(("Device", "Problem", "Why"), rows)
+    say(
+        f"Stale winners: {len(found)} of {len(entries)}."
+        + " `tuner retime` renews them." * bool(found)
+    )
+
+
+def retime(
+    kernel: options.Kernel = None,
+    trials: Annotated[
+        int, Option(min=2, help="Configs per problem: the winner, the default, then the old best.")
+    ] = 8,
+    everything: Annotated[bool, Option("--all", help="Also winners that are not stale.")] = False,
+    device: options.Device = None,
+    db: options.Db = None,
+    as_json: options.Json = False,
+) -> None:
+    """Check and time a device's stale winners again, against their rivals."""
+    from tuner.cli.progress import ProgressDisplay
+    from tuner.measure.endpoint import choose_endpoint
+    from tuner.tuning import api
+    from tuner.tuning.options import Options
+    from tuner.tuning.staleness import find_stale, still_declared
+    from tuner.workload import Layer
+
+    entries, kernels = _judged(db, kernel, None)
+    endpoint = choose_endpoint(device)
+    entries = [e for e in entries if e.device == endpoint.device.model and e.kernel in kernels]
+    layers = []
+    for entry in (
+        entries if everything else [e for e, _ in find_stale(entries, kernels, [endpoint.device])]
+    ):
+        if still_declared(entry, declared := kernels[entry.kernel]):
+            layers.append(Layer(declared, declared.problem(entry.problem)))
+        else:
+            say(f"Left as it is, for it is no longer declared: {describe(entry, kernels)[0]}")
+    tasks = []
+    if layers:
+        with ProgressDisplay() as progress:
+            tasks = api.run(layers, [endpoint], db, Options(trials), progress)
+    else:
+        say(f"There is nothing to time again on {endpoint.device.model}.")
+    if as_json:
+        print_json(api.winners(tasks))
+    else:
+        print_winners([task.result for task in tasks if task.result], list(kernels.values()))
+    if complaints := [api.complaint(task) for task in tasks if task.result is None]:
+        raise TunerError("\n".join(complaints))
+
+
+def forget(
+    kernel: options.Kernel = None,
+    device: Annotated[  # not from TUNER_DEVICE: what is removed has to be named
+        str | None, Option(help="Part of a name, cpu, gpu or an index from `tuner devices`.")
+    ] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+    db: options.Db = None,
+    as_json: options.Json = False,
+) -> None:
+    """Remove the measurements and winners of a device, a kernel, or one on the other."""
+    from tuner.store import forgetting
+    from tuner.store.database import Store
+
+    if not kernel and not (device or "").strip():
+        raise InputError("name what to forget, with --device, --kernel or both")
+    if not (path := database_path(db)).exists():
+        raise InputError(f"there is no database {path}")
+    name, wanted = known_kernels(kernel)[0], device_filter(device)
+    with Store(path) as store:
+        held = forgetting.holdings(store, lambda s: name in (None, s.kernel) and wanted(s.device))
+        if not held:
+            raise TunerError(f"{path} holds nothing that matches")
+        counts: dict[tuple[str, str], Counter[str]] = {}
+        for subject, measurements, has_winner in held:
+            count = counts.setdefault((str(subject.device), subject.kernel), Counter())
+            count.update(measurements=measurements, winners=int(has_winner))
+        for (model, of), count in counts.items():
+            say(
+                "{} on {}: measurements: {measurements:,}, winners: {winners:,}".format(
+                    of, model, **count
+                )
+            )
+        if not yes and not (sys.stdin and sys.stdin.isatty()):
+            raise InputError("nothing was removed; add --yes to remove these for good")
+        if not yes and not typer.confirm("Remove these for good?", err=True):
+            raise TunerError("nothing was removed")
+        forgetting.forget(store, [one.subject for one in held])
+    say("Removed.")
+    if as_json:
+        print_json([{"device": d, "kernel": k, **count} for (d, k), count in counts.items()])
+
+
+def _judged(
+    db: Path | None, kernel: str | None, device: str | None
+) -> tuple[list["Entry"], dict[str, "Kernel"]]:
+    name, kernels = known_kernels(kernel)
+    entries = stored_entries(database_path(db), name, device)
+    for unknown in sorted({entry.kernel for entry in entries} - kernels.keys()):
+        say(f"The source of {unknown} is not known here: name its file with --kernel.")
+    return entries, kernels

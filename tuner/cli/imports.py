@@ -1,0 +1,70 @@
+"""`tuner import`."""
+
+from dataclasses import replace as changed
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from tuner.cli import options
+from tuner.cli.output import print_json, say
+
+if TYPE_CHECKING:
+    from tuner.store.merge import Merged
+
+
+def import_files(
+    files: Annotated[list[Path], Argument(help="Recognised by their content.")],
+    replace: Annotated[
+        bool, Option("--replace", help="Take the files' winners even where stored ones are faster.")
+    ] = False,
+    as_device: Annotated[str | None, Option(help="Name another tuner's device.")] = None,
+    as_kernel: Annotated[str | None, Option(help="Name another tuner's kernel.")] = None,
+    db: options.Db = None,
+    as_json: options.Json = False,
+) -> None:
+    """Read our tables and databases, and Kernel Tuner's, CLBlast's and T4 results."""
+    names = {key: name for key, name in (("device", as_device), ("kernel", as_kernel)) if name}
+    summaries = [{"file": str(path), **_import(path, db, replace, names)} for path in files]
+    if as_json:
+        print_json(summaries)
+
+
+def _import(path: Path, db: Path | None, replace: bool, names: dict[str, Any]) -> dict[str, object]:
+    """A file is read whole before the database is opened, so that a bad one changes nothing."""
+    from tuner import foreign
+    from tuner.foreign import t1
+    from tuner.store import merge
+    from tuner.store.database import Store
+    from tuner.store.imported import add_results
+    from tuner.table import jsonfile
+
+    if merge.is_database(path):
+        with Store(db) as store:
+            return _summary(path, "database", merge.merge_database(store, path, replace))
+    document = foreign.read_document(path)
+    if isinstance(document, dict) and document.get("format") == jsonfile.FORMAT:
+        entries = jsonfile.from_json(document, str(path))
+        with Store(db) as store:
+            return _summary(path, "table", merge.merge_entries(store, entries, replace))
+    if t1.recognises(document):
+        census = t1.read_space(document, path).census()
+        say(
+            f"{path} is a T1 search space, with {'' if census.exact else 'about '}{census.valid:,}"
+            f" valid configs of {census.total:,}. It holds no results to store;"
+            " `tuner space` shows its constraints."
+        )
+        return {"format": "t1", "valid": census.valid, **merge.Merged()._asdict()}
+    sets = foreign.read_results(document, path)
+    with Store(db) as store:
+        added = sum(add_results(store, changed(found, **names)) for found in sets)
+    total = sum(len(found.results) for found in sets)
+    say(f"{path}: {total:,} results from {sets[0].tool}, {added:,} of them new.")
+    return {"format": sets[0].tool, **merge.Merged(added)._asdict()}
+
+
+def _summary(path: Path, kind: str, merged: "Merged") -> dict[str, object]:
+    say(f"{path}: new measurements: {merged.measurements:,}, new winners: {merged.winners:,}.")
+    if merged.kept:
+        say(f"Stored winners that stay: {merged.kept:,}. `--replace` takes the file's instead.")
+    return {"format": kind, **merged._asdict()}

@@ -1,0 +1,79 @@
+"""`--format optuna`: a SQLite storage with a study for each device, problem and family."""
+
+import json
+import sqlite3
+import tempfile
+from collections import Counter, defaultdict
+from datetime import datetime
+from pathlib import Path
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.storages import RDBStorage
+from optuna.trial import FrozenTrial, TrialState, create_trial
+from sqlalchemy import event
+
+from tuner.export import Request
+from tuner.export.trials import trials
+from tuner.files import write_atomically
+from tuner.store.rows import Row
+from tuner.table import Entry
+
+
+def write(request: Request) -> None:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "studies.db")
+        storage = RDBStorage(f"sqlite:///{path}")
+        storage.engine.dispose()
+        event.listen(storage.engine, "connect", _skip_syncing)
+        try:
+            _add_studies(storage, request)
+        finally:
+            storage.engine.dispose()
+            optuna.logging.set_verbosity(verbosity)
+        write_atomically(request.output, path.read_bytes())
+
+
+def _skip_syncing(connection: sqlite3.Connection, _: object) -> None:
+    """Optuna commits each trial, and only the finished copy has to outlive a crash."""
+    connection.execute("PRAGMA synchronous = OFF")
+    connection.execute("PRAGMA journal_mode = MEMORY")
+
+
+def _add_studies(storage: RDBStorage, request: Request) -> None:
+    names: Counter[str] = Counter()
+    for entry, rows in trials(request):
+        families = defaultdict(list)
+        for row in rows:
+            families[row.family].append(row)
+        for family, members in families.items():
+            problem = ",".join(f"{key}={value}" for key, value in entry.problem.items())
+            names[name := f"{entry.kernel}/{family} {problem} on {entry.device}"] += 1
+            unique = name if names[name] == 1 else f"{name} #{names[name]}"
+            _fill(optuna.create_study(storage=storage, study_name=unique), entry, members)
+
+
+def _fill(study: optuna.Study, entry: Entry, rows: list[Row]) -> None:
+    for key, value in {"unit": "ms", "driver": entry.driver, "winner": entry.winner()}.items():
+        study.set_user_attr(key, value)
+    configs = [json.loads(row.params) for row in rows]
+    choices: dict[str, BaseDistribution] = {
+        name: CategoricalDistribution(sorted({one[name] for one in configs if name in one}))
+        for name in {name for config in configs for name in config}
+    }
+    study.add_trials(_trial(*pair, choices) for pair in zip(rows, configs, strict=True))
+
+
+def _trial(row: Row, params: dict[str, int], choices: dict[str, BaseDistribution]) -> FrozenTrial:
+    trial = create_trial(
+        state=TrialState.COMPLETE if row.time_s else TrialState.FAIL,
+        value=1000 * row.time_s if row.time_s else None,
+        params=params,
+        distributions={name: choices[name] for name in params},
+        user_attrs={} if row.time_s else {"status": row.status, "reason": row.reason},
+    )
+    if row.measured_at:
+        trial.datetime_start = trial.datetime_complete = datetime.fromtimestamp(row.measured_at)
+    return trial

@@ -1,0 +1,58 @@
+"""The search space of a T1 file, the open format for describing a tuning task."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuner.errors import InputError
+from tuner.foreign.formulas import Columns, Formula
+from tuner.foreign.results import label, member
+from tuner.space import Constraint, Space
+
+
+def recognises(document: Any) -> bool:
+    return isinstance(document, dict) and "ConfigurationSpace" in document
+
+
+def read_space(document: Any, path: Path) -> Space:
+    """Values may be words or fractions, so the space holds their positions in the file's lists."""
+    try:
+        described = member(document, "ConfigurationSpace", dict)
+        values = {}
+        for parameter in member(described, "TuningParameters", list):
+            if (name := member(parameter, "Name", str)) in values:
+                raise InputError(f"two parameters are named {name!r}")
+            values[name] = _values(name, parameter.get("Values"))
+        conditions = member(described, "Conditions", list) if "Conditions" in described else []
+        formulas = [Formula(member(condition, "Expression", str)) for condition in conditions]
+        constraints = [_constraint(formula, values) for formula in formulas]
+    except InputError as error:
+        raise InputError(f"cannot use {path} as a T1 file: {error}") from None
+    general = document.get("General")
+    title = general.get("BenchmarkName", path.stem) if isinstance(general, dict) else path.stem
+    return Space(label(title), {name: range(len(v)) for name, v in values.items()}, constraints)
+
+
+def _values(name: str, given: object) -> NDArray[Any]:
+    if isinstance(given, str):
+        try:
+            given = json.loads(given)  # which spells truth values otherwise than Python
+        except (ValueError, RecursionError):
+            given = Formula(str(given)).values()
+    if isinstance(given, list) and given:
+        if all(isinstance(value, str) for value in given):
+            return np.unique(np.array(given))
+        if all(isinstance(value, int | float) and abs(value) <= 2**53 for value in given):
+            return np.unique(np.array(given, np.float64))
+    raise InputError(f"the Values of {name!r} must be a list of numbers, or one of words")
+
+
+def _constraint(formula: Formula, values: Columns) -> Constraint:
+    formula.holds({name: column[:1] for name, column in values.items()})  # refuses it now or never
+    names = frozenset(formula.names & values.keys())
+    return Constraint(
+        formula.text, names, lambda at: formula.holds({n: values[n][at[n]] for n in names})
+    )

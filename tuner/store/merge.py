@@ -1,0 +1,92 @@
+"""Merges tables and other databases into the store. Merging the same again changes nothing."""
+
+import sqlite3
+import tempfile
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from tuner.declare import builtin_kernels, load_kernel
+from tuner.errors import InputError
+from tuner.store.database import Store, Subject
+from tuner.store.reader import read_entries
+from tuner.store.rows import absorb, stream
+from tuner.store.versions import BUSY_TIMEOUT_S, VERSION_TABLE, refuse_unknown
+from tuner.table import Entry
+
+
+class Merged(NamedTuple):
+    measurements: int = 0  # that were new
+    winners: int = 0  # that were taken
+    kept: int = 0  # stored winners that stay, although the file has other ones
+
+
+def is_database(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(16) == b"SQLite format 3\0"
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
+def merge_entries(store: Store, entries: Iterable[Entry], replace: bool) -> Merged:
+    held = {_key(entry): entry for entry in read_entries(store.path)}
+    taken = kept = 0
+    for key, entry in {_key(entry): entry for entry in entries}.items():
+        if (old := held.get(key)) == entry:
+            continue
+        if old is None or replace or _supersedes(entry, old):
+            store.crown(entry)
+            taken += 1
+        else:
+            kept += 1
+    return Merged(0, taken, kept)
+
+
+def merge_database(store: Store, path: Path, replace: bool) -> Merged:
+    """Work from a snapshot, so that the other database is neither migrated nor kept locked."""
+    with tempfile.TemporaryDirectory() as folder:
+        snapshot = Path(folder, "snapshot.db")
+        _copy(path, snapshot)
+        with Store(snapshot) as other:
+            added = sum(absorb(store, one, stream(other, one)) for one in other.subjects())
+        return merge_entries(store, read_entries(snapshot), replace)._replace(measurements=added)
+
+
+def _copy(path: Path, snapshot: Path) -> None:
+    uri = f"{path.resolve().as_uri()}?mode=rw"  # as the reader opens it
+    try:
+        with (
+            closing(sqlite3.connect(uri, BUSY_TIMEOUT_S, uri=True)) as source,
+            closing(sqlite3.connect(snapshot)) as copy,
+        ):
+            listed = "SELECT 1 FROM sqlite_master WHERE name = ?"
+            if not source.execute(listed, [VERSION_TABLE]).fetchone():
+                raise InputError(f"{path} is a SQLite file, but not a database of this tuner")
+            for (revision,) in source.execute(f"SELECT * FROM {VERSION_TABLE}").fetchall():
+                refuse_unknown(revision, path)
+            source.backup(copy)
+    except sqlite3.Error as error:
+        raise InputError(f"cannot read the database {path}: {error}") from error
+
+
+def _key(entry: Entry) -> tuple[object, ...]:
+    return Subject(entry.device, entry.kernel, entry.problem).key
+
+
+def _supersedes(new: Entry, old: Entry) -> bool:
+    """Times decide only where they compare: under one driver, and from the same sources."""
+    if _is_outdated(new) != _is_outdated(old):
+        return _is_outdated(old)
+    hashes = {ranked.config.family: ranked.source_hash for ranked in old.configs}
+    same = all(hashes.get(r.config.family, r.source_hash) == r.source_hash for r in new.configs)
+    return same and new.driver == old.driver and new.configs[0].time_ns < old.configs[0].time_ns
+
+
+def _is_outdated(entry: Entry) -> bool:
+    """Only a built-in kernel's present source is known."""
+    if entry.kernel not in builtin_kernels():
+        return False
+    family = load_kernel(entry.kernel).families.get(entry.configs[0].config.family)
+    return family is None or family.source_hash != entry.configs[0].source_hash
