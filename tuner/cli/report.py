@@ -1,0 +1,53 @@
+"""`tuner report`."""
+
+import importlib.util
+import math
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from tuner.cli import options
+from tuner.cli.output import say
+from tuner.cli.winners import device_filter, known_kernels
+from tuner.errors import InputError, TunerError
+from tuner.paths import database_path
+
+
+def report(
+    output: Annotated[Path, Option("--output", "-o", help="The HTML file to write.")],
+    declarations: Annotated[
+        list[str] | None,
+        Option("--declaration", help="An own kernel's file, for its FLOPs and bytes. Repeatable."),
+    ] = None,
+    peak_gflops: Annotated[float | None, Option(help="The roofline's flat roof.")] = None,
+    peak_gbs: Annotated[float | None, Option(help="The roofline's memory bandwidth.")] = None,
+    kernel: options.Kernel = None,
+    device: options.DeviceFilter = None,
+    db: options.Db = None,
+) -> None:
+    """Write a report on the stored results: one HTML file that works offline."""
+    if not importlib.util.find_spec("plotly"):
+        raise TunerError("a report needs Plotly: `pip install '.[report]'` in a clone")
+    from tuner.declare import load_kernel
+    from tuner.files import write_atomically
+    from tuner.report.document import render
+    from tuner.report.facts import gather
+    from tuner.report.winners import Peaks
+    from tuner.store.database import Store
+
+    database, peaks = database_path(db), Peaks(peak_gflops, peak_gbs)
+    if not all(peak is None or 0 < peak < math.inf for peak in peaks):
+        raise InputError("--peak-gflops and --peak-gbs must be above zero")
+    if output.resolve() == database.resolve():
+        raise InputError(f"{output} is the database itself; choose another output")
+    (name, kernels), wanted = known_kernels(kernel), device_filter(device)
+    kernels |= {one.name: one for one in map(load_kernel, declarations or ())}
+    facts = None
+    if database.exists():
+        with Store(database) as store:
+            facts = gather(store, kernels, lambda s: name in (None, s.kernel) and wanted(s.device))
+    if facts is None or not (facts.winners or facts.searches):
+        raise TunerError(f"{database} holds no matching results, so nothing was written")
+    write_atomically(output, render(facts, peaks).encode())
+    say(f"Wrote {output}.")
