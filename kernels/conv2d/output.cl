@@ -29,3 +29,28 @@ INLINE void put1(const Shape* z, const Output* out, const int image, const int c
                  const int pixel, const real sum) {
     store1(out->y + y_index(z, image, channel, pixel), finish(out, channel, sum), true);
 }
+
+// finishN is `finish` for a vector, whose biases are `step` (0 or 1) apart from `channel` on.
+#define DEFINE_FINISH(n)                                                                         \
+    INLINE real##n finish##n(const Output* out, const int channel, const int step, real##n sums) { \
+        if (!EPILOGUE) return sums;                                                              \
+        if (out->fused & 1) {                                                                    \
+            sums += step ? load##n(out->bias + channel, false) : (real##n)load1(out->bias + channel, true); \
+        }                                                                                        \
+        const int activation = out->fused >> 1;                                                  \
+        if (EPILOGUE == 2) {                                                                     \
+            real each[n];                                                                        \
+            vstore##n(sums, 0, each);                                                            \
+            UNROLL for (int i = 0; i < n; i++) each[i] = activate(each[i], activation);          \
+            return vload##n(0, each);                                                            \
+        }                                                                                        \
+        const real##n least = activation ? 0 : -INFINITY, most = activation == RELU6 ? 6 : INFINITY; \
+        sums = sums < least ? least : sums;                                                      \
+        return sums > most ? most : sums;                                                        \
+    }
+
+DEFINE_FINISH(1)
+DEFINE_FINISH(2)
+DEFINE_FINISH(4)
+DEFINE_FINISH(8)
+DEFINE_FINISH(16)

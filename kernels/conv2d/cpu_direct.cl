@@ -1,0 +1,104 @@
+// The general family for CPUs. Vectors run along the filters, and a register tile is MR pixels by
+// NV vectors (common/micro_tile.cl). Input values are broadcast from where they lie, through a
+// table of each step's distance, so any stride or dilation costs the same and no window is copied.
+//
+// A work-item owns a block of pixels and filters, and walks the sum in slabs whose weights stay in
+// the first-level cache. The sizes of both are arguments, so trying others compiles nothing.
+#include "conv2d/cpu_output.cl"
+
+#define BLOCK_BYTES 196608  // as `block_bytes` in cpu_direct.toml
+#define MAX_SLAB 1024
+#define MAX_PIXELS 512
+
+// The distances, in floats, between neighbours in the input: x itself, or cpu_stage.cl's copy.
+typedef struct {
+    int image, channel, row, column;
+} Steps;
+
+// Steps take all channels of one tap, and then the next tap.
+INLINE void list_offsets(const Shape* z, const Steps* in, const int first, const int depth, int* offsets) {
+    for (int tap = first / z->cg, channel = first % z->cg, step = 0; step < depth; tap++, channel = 0) {
+        const int place = tap / z->s * z->dilation_h * in->row + tap % z->s * z->dilation_w * in->column;
+        for (; channel < z->cg && step < depth; channel++) offsets[step++] = place + channel * in->channel;
+    }
+}
+
+// Lists where each pixel's window starts. Entries from `count` to a whole tile repeat the last.
+INLINE void list_windows(const Shape* z, const Steps* in, const int first, const int count, int* windows) {
+    int image = first / (z->p * z->q), row = first / z->q % z->p, column = first % z->q;
+    for (int i = 0; i < count; i++) {
+        windows[i] = image * in->image + row * z->stride_h * in->row + column * z->stride_w * in->column;
+        if (++column < z->q) continue;
+        column = 0;
+        if (++row == z->p) row = 0, image++;
+    }
+    for (int i = count; i % MR; i++) windows[i] = windows[count - 1];
+}
+
+// Not inlined, so that the loop has the registers to itself.
+__attribute__((noinline)) void add_slab(vec* tile, __global const real* input, const int* windows,
+                                        const int* offsets, __global const vec* panel,
+                                        const long depth, const int fresh) {
+    __global const real* window[MR];
+    vec sums[MR][NV];
+    UNROLL for (int i = 0; i < MR; i++) window[i] = input + windows[i];
+    UNROLL for (int i = 0; i < MR * NV; i++) sums[i / NV][i % NV] = 0;
+    _Pragma("unroll 4") for (long step = 0; step < depth; step++) {
+        const long offset = offsets[step];
+        real column[MR];
+        vec row[NV];
+        UNROLL for (int j = 0; j < NV; j++) row[j] = panel[step * NV + j];
+        UNROLL for (int i = 0; i < MR; i++) column[i] = window[i][offset];
+        add_outer_product(sums, column, row);
+    }
+    if (!fresh) {
+        UNROLL for (int i = 0; i < MR * NV; i++) sums[i / NV][i % NV] += tile[i];
+    }
+    UNROLL for (int i = 0; i < MR * NV; i++) tile[i] = sums[i / NV][i % NV];
+}
+
+// A block's pixels may belong to several images.
+INLINE void put_panel(const Shape* z, const Output* out, const int filter, const int filters,
+                      const int first, const int count, const real* sums) {
+    const int area = z->p * z->q;
+    for (int done = 0, run; done < count; done += run) {
+        const int image = (first + done) / area, pixel = (first + done) % area;
+        run = min(count - done, area - pixel);
+        put_pixels(z, out, image, filter, filters, pixel, run, 1, sums + done * NR);
+    }
+}
+
+__kernel GROUP_SIZE(1, 1) void cpu_direct(SHAPE_PARAMS, INPUT_PARAMS, OUTPUT_PARAMS,
+                                          __global const real* staged, __global const vec* packed,
+                                          const int is_staged, const int image_step,
+                                          const int channel_step, const int row_step,
+                                          const int column_step, const int block_pixels,
+                                          const int block_panels, const int slab) {
+    vec block[BLOCK_BYTES / sizeof(vec)];  // [panel][pixel][NV]
+    int offsets[MAX_SLAB], windows[MAX_PIXELS];
+    const Shape z = SHAPE;
+    const Output out = OUTPUT;
+    const Steps in = {image_step, channel_step, row_step, column_step};
+    const int group = get_global_id(2), depth = z.cg * z.r * z.s, panels = CEIL_DIV(z.kg, NR);
+    const int first_panel = get_global_id(0) * block_panels, end_panel = min(first_panel + block_panels, panels);
+    const int first_pixel = get_global_id(1) * block_pixels;
+    const int count = min(block_pixels, z.n * z.p * z.q - first_pixel);
+    __global const real* input = is_staged ? staged : (__global const real*)x + x_offset;
+    input += group * z.cg * in.channel;
+    list_windows(&z, &in, first_pixel, count, windows);
+
+    for (int first = 0; first < depth; first += slab) {
+        const int steps = min(slab, depth - first);
+        list_offsets(&z, &in, first, steps, offsets);
+        for (int panel = first_panel; panel < end_panel; panel++) {
+            vec* sums = block + (panel - first_panel) * block_pixels * NV;
+            __global const vec* filters = packed + ((group * panels + panel) * depth + first) * NV;
+            for (int i = 0; i < count; i += MR) {
+                add_slab(sums + i * NV, input, windows + i, offsets, filters, steps, first == 0);
+            }
+            if (first + steps < depth) continue;
+            put_panel(&z, &out, group * z.kg + panel * NR, min(NR, z.kg - panel * NR), first_pixel,
+                      count, (const real*)sums);
+        }
+    }
+}

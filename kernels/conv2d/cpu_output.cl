@@ -1,0 +1,41 @@
+// Writes the sums of CPU families whose vectors run along the filters.
+#pragma once
+#include "common/micro_tile.cl"
+#include "conv2d/output.cl"
+#include "conv2d/transpose.cl"
+
+// `sums` holds NR filters for each of `count` pixels of one image, which are `step` apart in y.
+// The first `filters` of them exist.
+INLINE void put_pixels(const Shape* z, const Output* out, const int image, const int filter,
+                       const int filters, const int pixel, const int count, const int step,
+                       const real* sums) {
+    __global elem* to = out->y + y_index(z, image, filter, pixel);
+    const int area = z->p * z->q;
+    int done = 0;
+    if (NHWC) {
+        done = filters / VW * VW;
+        for (int i = 0; i < count; i++) {
+            for (int j = 0; j < done; j += VW) {
+                const vec values = JOIN(finish, VW)(out, filter + j, 1, *(const vec*)(sums + i * NR + j));
+                JOIN(store, VW)(to + i * step * z->k + j, values, false);
+            }
+        }
+    } else if (step == 1 && count >= 4) {
+        for (; done + 4 <= filters; done += 4) {
+            for (int next = 0; next < count; next += 4) {
+                const int at = min(next, count - 4);
+                real4 values[4];
+                UNROLL for (int i = 0; i < 4; i++) {
+                    values[i] = finish4(out, filter + done, 1, *(const real4*)(sums + (at + i) * NR + done));
+                }
+                transpose4(values);
+                UNROLL for (int j = 0; j < 4; j++) store4(to + (done + j) * area + at, values[j], false);
+            }
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        for (int j = done; j < filters; j++) {
+            store1(to + y_index(z, 0, j, i * step), finish(out, filter + j, sums[i * NR + j]), true);
+        }
+    }
+}

@@ -1,0 +1,16 @@
+// Transforms 3 x 3 filters for the Winograd families, into [group][panel][cell][channel][width].
+#include "conv2d/filter_quad.cl"
+
+typedef real4 value;
+#include "conv2d/winograd_math.cl"
+
+__kernel void winograd_filters(PACK_PARAMS) {
+    Quad quad;
+    if (!OPEN_QUAD(&quad, CELLS)) return;
+    for (int channel = quad.first; channel < quad.end; channel++) {
+        value g[CELLS];
+        UNROLL for (int tap = 0; tap < 9; tap++) g[tap / 3 * SPAN + tap % 3] = read_quad(&quad, channel, tap);
+        transform_filter(g);
+        UNROLL for (int cell = 0; cell < CELLS; cell++) quad.to[(cell * channels + channel) * (width / 4)] = g[cell];
+    }
+}
