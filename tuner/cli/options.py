@@ -31,6 +31,13 @@ Shapes = Annotated[
     list[str] | None, Option("--shape", help="A problem, such as m=512,n=512,k=512. Repeatable.")
 ]
 Workload = Annotated[str | None, Option("--workload", help="A workload's file or name.")]
+Dims = Annotated[
+    list[str] | None,
+    Option("--dim", help="A symbolic dimension of an ONNX model, such as batch=1. Repeatable."),
+]
+Table = Annotated[
+    Path | None, Option("--table", help="Take winners from this JSON table, not the database.")
+]
 Dtype = Annotated[str | None, Option("--dtype", help="For problems that name no dtype.")]
 Math = Annotated[
     str | None, Option("--math", help="For problems that name no mode: tf32, split or half.")

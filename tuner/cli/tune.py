@@ -8,6 +8,7 @@ from typer import Option
 from tuner.cli import options
 from tuner.cli.output import print_json, say
 from tuner.cli.winners import print_winners
+from tuner.cli.workload import named_layers
 from tuner.errors import TunerError
 
 
@@ -17,6 +18,7 @@ def tune(
     workload: options.Workload = None,
     dtype: options.Dtype = None,
     math: options.Math = None,
+    dims: options.Dims = None,
     trials: Annotated[
         int | None, Option(help="New distinct configs to measure per problem.")
     ] = None,
@@ -38,21 +40,16 @@ def tune(
 ) -> None:
     """Find the fastest right config for each problem, and store it."""
     from tuner.cli.progress import ProgressDisplay
-    from tuner.declare import load_kernel
     from tuner.measure.endpoint import Endpoint
     from tuner.tuning import api
     from tuner.tuning.fleet import on_devices
     from tuner.tuning.options import Options, duration
     from tuner.tuning.task import Task
-    from tuner.workload import layers_for
-    from tuner.workload.layer import parse_shape
 
     settings = Options(
         trials, duration(time), seed, sampler, duration(timeout), jobs, scratch_limit
     )
-    defaults = {key: value for key, value in (("dtype", dtype), ("math", math)) if value}
-    declared = load_kernel(kernel) if kernel else None
-    layers = layers_for(declared, [parse_shape(text) for text in shapes or ()], workload, defaults)
+    layers = named_layers(kernel, shapes, workload, dtype, math, dims)
 
     def run(endpoints: Sequence[Endpoint]) -> list[Task]:
         with ProgressDisplay(None if cluster is None else len(endpoints)) as progress:

@@ -1,7 +1,7 @@
 """The part of the dispatcher that every kernel shares: lookup, building and launching."""
 
 import threading
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from tuner.opencl.drivers import describe
 from tuner.paths import StrPath
 from tuner.plan import Target
 from tuner.table.lookup import Choice
-from tuner.workload import layers_for
+from tuner.workload import Layer, read_workload
 
 KEPT_PLANS = 1024
 
@@ -85,14 +85,20 @@ class Engine:
             return choice
         raise self._binder.refusal(target)
 
-    def compile(self, workload: StrPath, kernel: Kernel | StrPath | None = None) -> list[Choice]:
+    def compile(
+        self,
+        workload: StrPath,
+        kernel: Kernel | StrPath | None = None,
+        dims: Mapping[str, int] | None = None,
+    ) -> list[Choice]:
         """Build, check and cache all that a workload needs. Return each layer's choice."""
-        layers = layers_for(None if kernel is None else load_kernel(kernel), (), workload, {})
-        return [self.compile_layer(one.kernel, one.problem, one.calls) for one in layers]
+        declared = None if kernel is None else load_kernel(kernel)
+        return [self.compile_layer(layer) for layer in read_workload(workload, declared, {}, dims)]
 
-    def compile_layer(self, kernel: Kernel, problem: Problem, calls: Sequence[Call] = ()) -> Choice:
-        """Do the same for one problem, in each of the ways in which it is called."""
-        return [self._bind(kernel, problem, call).choice for call in calls or [{}]][-1]
+    def compile_layer(self, layer: Layer) -> Choice:
+        """Do the same for one layer, in each of the ways in which it was seen to be called."""
+        plans = [self._bind(layer.kernel, layer.problem, call) for call in layer.calls or [{}]]
+        return plans[0].choice
 
     @contextmanager
     def record(self, path: StrPath) -> Iterator[None]:

@@ -23,8 +23,8 @@ class Winners:
         self,
         db: StrPath | None,
         table: StrPath | None,
-        shipped: bool | None,
-        tune_on_miss: bool | str | float,
+        shipped: bool | None = None,
+        tune_on_miss: bool | str | float = False,
     ) -> None:
         if db is not None and table is not None:
             raise InputError("give a database or a table, not both")

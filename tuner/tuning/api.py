@@ -30,6 +30,7 @@ def tune(
     *,
     workload: StrPath | None = None,
     dtype: object = None,
+    dims: Mapping[str, int] | None = None,
     trials: int | None = None,
     time: str | float | None = None,
     seed: int | None = None,
@@ -51,7 +52,8 @@ def tune(
         raise InputTypeError("shapes must be a list of dicts, such as [dict(m=64, n=64, k=64)]")
     options = Options(trials, duration(time), seed, sampler, duration(timeout), jobs, scratch_limit)
     defaults = {} if dtype is None else {"dtype": dtype}
-    layers = layers_for(None if kernel is None else load_kernel(kernel), given, workload, defaults)
+    declared = None if kernel is None else load_kernel(kernel)
+    layers = layers_for(declared, given, workload, defaults, dims)
     tasks, complaints = on_devices(
         cluster, device, workers, lambda endpoints: run(layers, endpoints, db, options, Observer())
     )

@@ -41,13 +41,13 @@ def merged(layers: Iterable[Layer]) -> list[Layer]:
     return list(distinct.values())
 
 
-def parse_shape(text: str) -> Mapping[str, str]:
+def parse_shape(text: str, example: str = "m=512,n=512,k=512") -> Mapping[str, str]:
     """Read `m=512,n=512,k=512`."""
     shape: dict[str, str] = {}
     for part in filter(str.strip, text.split(",")):
         key, equals, value = (word.strip() for word in part.partition("="))
         if not equals:
-            raise InputError(f"expected a shape such as m=512,n=512,k=512, not {text!r}")
+            raise InputError(f"expected a shape such as {example}, not {text!r}")
         if key in shape:
             raise InputError(f"{key} is given twice in {text!r}")
         shape[key] = value

@@ -1,13 +1,25 @@
 """Gathers the problems that a command names."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from tuner.declare import Kernel
-from tuner.errors import InputError
+from tuner.errors import InputError, InputTypeError, suggest
+from tuner.files import read_text
 from tuner.paths import StrPath
 from tuner.workload.csvfile import read_csv
-from tuner.workload.layer import Layer
+from tuner.workload.jsonfile import read_json
+from tuner.workload.layer import Layer, merged
+from tuner.workload.reading import MAX_BYTES, Reading, silent
+from tuner.workload.rows import plain
+
+_BUILTIN = Path(__file__).with_name("builtin")
+_SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
+
+
+def builtin_workloads() -> list[str]:
+    return sorted(path.stem for path in _BUILTIN.glob("*.csv"))
 
 
 def layers_for(
@@ -15,12 +27,14 @@ def layers_for(
     shapes: Sequence[Mapping[str, object]],
     workload: StrPath | None,
     defaults: Mapping[str, object],
+    dims: Mapping[str, object] | None = None,
+    skipped: Callable[[str], None] = silent,
 ) -> list[Layer]:
     """Return the shapes and the workload's layers, or with neither the kernel's default set.
 
     `defaults` fill in keys, such as dtype, that a shape or a row leaves out.
     """
-    layers = [] if workload is None else read_workload(workload, kernel, defaults)
+    layers = [] if workload is None else read_workload(workload, kernel, defaults, dims, skipped)
     if workload is None or shapes:
         if kernel is None:
             raise InputError("name a kernel (gemm, for one) or a workload")
@@ -30,6 +44,56 @@ def layers_for(
 
 
 def read_workload(
-    workload: StrPath, kernel: Kernel | None = None, defaults: Mapping[str, object] | None = None
+    workload: StrPath,
+    kernel: Kernel | None = None,
+    defaults: Mapping[str, object] | None = None,
+    dims: Mapping[str, object] | None = None,
+    skipped: Callable[[str], None] = silent,
 ) -> list[Layer]:
-    return read_csv(Path(workload), kernel, defaults or {})
+    """Read a file, or a built-in workload by its name. With a kernel, only its layers are kept."""
+    path = _locate(workload)
+    layers = merged(_reader(path)(path, Reading(kernel, defaults or {}, dims or {}, skipped)))
+    wanted = [layer for layer in layers if kernel in (None, layer.kernel)]
+    others = ", ".join(
+        sorted({one.kernel.name for one in layers if kernel not in (None, one.kernel)})
+    )
+    if kernel and others and not wanted:
+        raise InputError(f"{workload} holds problems of {others}, and none of {kernel.name}")
+    if not wanted:
+        raise InputError(f"{workload} holds no problems")
+    if others:
+        skipped(f"the problems of {others}")
+    return wanted
+
+
+def _locate(workload: StrPath) -> Path:
+    if not isinstance(workload, str | os.PathLike):
+        raise InputTypeError(f"expected a workload's file or name, not {workload!r:.80}")
+    path = Path(workload).expanduser()
+    if os.path.isfile(path):  # noqa: PTH113 - `Path.is_file` raises for a name that is too long
+        return path
+    for name in builtin_workloads():
+        if plain(name) == plain(str(workload)):
+            return _BUILTIN / f"{name}.csv"
+    if path.suffix or len(path.parts) > 1:
+        return path  # its reader says what is wrong with it
+    hint = suggest(str(workload), builtin_workloads())
+    raise InputError(f"{str(workload)!r} is neither a file nor a built-in workload; {hint}")
+
+
+def _reader(path: Path) -> Callable[[Path, Reading], list[Layer]]:
+    suffix = path.suffix.lower()
+    if suffix == ".onnx":
+        try:
+            from tuner.workload.onnxfile import read_onnx
+        except ImportError as error:
+            raise InputError(f"reading {path} needs onnx: `pip install onnx` ({error})") from None
+        return read_onnx
+    if suffix in _SPREADSHEETS:
+        raise InputError(f"{path} is a spreadsheet; save it as CSV")
+    if suffix == ".json":
+        return read_json
+    is_json = (
+        suffix != ".csv" and path.is_file() and read_text(path, MAX_BYTES).lstrip()[:1] in "[{"
+    )
+    return read_json if is_json else read_csv

@@ -1,0 +1,1 @@
+"""Times what the dispatcher picks, and sets it beside what the machine can do."""

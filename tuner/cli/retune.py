@@ -1,0 +1,45 @@
+"""`tuner retune`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tuner.cli import options
+from tuner.cli.output import print_json, say
+from tuner.cli.winners import print_winners
+from tuner.errors import InputError
+
+
+def retune(
+    table: Annotated[Path, Argument(help="A JSON table. It is replaced when all is done.")],
+    winners: Annotated[
+        bool, Option("--winners", help="Only time its configs again, without searching.")
+    ] = False,
+    trials: Annotated[int | None, Option(help="New configs to measure per problem.")] = None,
+    time: Annotated[str | None, Option(help="Time for the search, such as 90s or 5m.")] = None,
+    seed: options.Seed = None,
+    kernel: Annotated[str | None, Option(help="A kernel of your own that it holds.")] = None,
+    device: options.Device = None,
+    as_json: options.Json = False,
+) -> None:
+    """Make a table again on its device, starting from the configs that it holds."""
+    from tuner.cli.progress import ProgressDisplay
+    from tuner.declare import load_kernel
+    from tuner.measure.endpoint import choose_endpoint
+    from tuner.tuning.options import Options, duration
+    from tuner.tuning.retune import Retuning
+
+    if winners and (trials is not None or time is not None):
+        raise InputError("--winners searches for nothing, so it takes neither --trials nor --time")
+    settings = Options(0 if winners else trials, duration(time), seed)
+    own = load_kernel(kernel) if kernel else None
+    with Retuning(table, own, choose_endpoint(device)) as retuning:
+        for layer in retuning.time_again():
+            say(f"Timed {layer.label}")
+        with ProgressDisplay() as progress:
+            entries = retuning.finish(settings, progress)
+    if as_json:
+        print_json([entry.winner() for entry in entries])
+    else:
+        print_winners(entries, [own] if own else [])

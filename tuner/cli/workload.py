@@ -1,0 +1,74 @@
+"""`tuner workload`, and the reading of the options that name problems."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from tuner.cli import options
+from tuner.cli.output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from tuner.workload import Layer
+
+
+def workload(
+    source: Annotated[
+        str | None,
+        Argument(metavar="FILE|NAME", help="Without it, the built-in workloads are listed."),
+    ] = None,
+    kernel: options.Kernel = None,
+    dtype: options.Dtype = None,
+    math: options.Math = None,
+    dims: options.Dims = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Also write it to this .csv or .json file.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the problems in a CSV, JSON or ONNX file, or in a built-in workload."""
+    from tuner.workload import builtin_workloads
+    from tuner.workload.writer import write_workload
+
+    if source is None:
+        if as_json:
+            print_json(builtin_workloads())
+        else:
+            print("\n".join(builtin_workloads()))
+        return
+    layers = named_layers(kernel, None, source, dtype, math, dims)
+    if output:
+        write_workload(output, layers)
+    if as_json:
+        print_json([layer.as_json() for layer in layers])
+        return
+    flops = [one.count * (one.kernel.count_flops(one.problem) or 0) for one in layers]
+    rows = [
+        [one.name, one.label.replace(",", " "), str(one.count), f"{work / 1e9:,.3f}"]
+        for one, work in zip(layers, flops, strict=True)
+    ]
+    total = ["Total", "", str(sum(one.count for one in layers)), f"{sum(flops) / 1e9:,.3f}"]
+    print_table(("Name", "Problem", ">Count", ">GFLOP"), [*rows, total])
+
+
+def named_layers(
+    kernel: str | None,
+    shapes: list[str] | None,
+    source: str | None,
+    dtype: str | None,
+    math: str | None,
+    dims: list[str] | None,
+) -> list["Layer"]:
+    """Return the layers that a command's options name, and say what a file's reader skipped."""
+    from tuner.declare import load_kernel
+    from tuner.workload import layers_for
+    from tuner.workload.layer import parse_shape
+
+    return layers_for(
+        load_kernel(kernel) if kernel else None,
+        [parse_shape(text) for text in shapes or ()],
+        source,
+        {key: value for key, value in (("dtype", dtype), ("math", math)) if value},
+        parse_shape(",".join(dims or ()), "batch=1"),
+        lambda note: say(f"Skipped {note}"),
+    )

@@ -1,0 +1,94 @@
+"""Workloads from ONNX models. Each kernel translates its operators in `tuner/ops/NAME/onnx.py`."""
+
+import importlib
+import importlib.util
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import onnx
+from onnx import helper, inliner
+
+from tuner.declare import Kernel, builtin_kernels
+from tuner.errors import InputError
+from tuner.workload.layer import Layer
+from tuner.workload.onnxshapes import Shapes
+from tuner.workload.reading import Reading
+
+# From a node's attributes and its first two inputs' shapes to the problems that it runs.
+Translator = Callable[[Mapping[str, Any], Sequence[int], Sequence[int]], list[dict[str, int]]]
+
+MAX_BYTES = 2 << 30  # also the limit of the format; larger weights are in files of their own
+
+
+def read_onnx(path: Path, reading: Reading) -> list[Layer]:
+    model = _load(path)
+    translators = dict(_translators(reading))
+    try:
+        shapes = Shapes(model, reading.dims)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (ValueError, TypeError, LookupError) as error:
+        raise InputError(f"{path} is not a valid ONNX model: {error}") from error
+    layers, others = [], Counter[str]()
+    for node in model.graph.node:
+        others.update(f"{inner.op_type} inside {node.op_type}" for inner in _nested(node))
+        if node.op_type not in translators or node.domain not in ("", "ai.onnx"):
+            others[node.op_type] += 1
+            continue
+        name = node.name or "".join(node.output[:1])
+        known = [shape for shape in map(shapes.shape, node.input[:2]) if shape is not None]
+        if len(known) < 2 and shapes.unset:
+            options = " ".join(f"--dim {symbol}=N" for symbol in shapes.unset)
+            raise InputError(f"{path} has symbolic dimensions; set them with {options}")
+        kernel, translate = translators[node.op_type]
+        try:
+            if len(known) < 2:
+                raise InputError("the shapes of its inputs cannot be inferred")
+            attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+            settings = {"dtype": shapes.dtype(node.input[0]), **reading.defaults}
+            found = [kernel.problem({**p, **settings}) for p in translate(attributes, *known)]
+        except (ValueError, TypeError, LookupError, ZeroDivisionError) as error:
+            reading.skipped(f"{node.op_type} {name}: {error}")
+            continue
+        layers += [Layer(kernel, problem, 1, name) for problem in found]
+    if others:
+        listed = ", ".join(f"{operator} ({count})" for operator, count in sorted(others.items()))
+        reading.skipped(f"other operators: {listed}")
+    return layers
+
+
+def _load(path: Path) -> onnx.ModelProto:
+    """Read the graph alone. Files of weights that it names are never opened."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 30} GiB")
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    try:
+        model = onnx.load_model_from_string(data)
+        model = inliner.inline_local_functions(model) if model.functions else model
+    except Exception as error:  # protobuf's and onnx's errors share no base class
+        raise InputError(f"{path} is not a valid ONNX model: {error}") from error
+    if not model.graph.node:
+        raise InputError(f"{path} is not a valid ONNX model: it has no nodes")
+    return model
+
+
+def _translators(reading: Reading) -> Iterator[tuple[str, tuple[Kernel, Translator]]]:
+    for name in builtin_kernels():
+        module = f"tuner.ops.{name}.onnx"
+        if importlib.util.find_spec(f"tuner.ops.{name}") and importlib.util.find_spec(module):
+            for operator, translate in importlib.import_module(module).OPERATORS.items():
+                yield operator, (reading.kernels[name], translate)
+
+
+def _nested(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
+    """Yield the nodes in a branch or a loop, of which nothing says how often they run."""
+    for attribute in node.attribute:
+        for graph in (attribute.g, *attribute.graphs):
+            for inner in graph.node:
+                yield inner
+                yield from _nested(inner)
