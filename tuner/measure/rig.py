@@ -48,6 +48,8 @@ class Rig:
         self._in_wave = threading.Event()
 
     def __enter__(self) -> "Rig":
+        if not self.exclusive and len(self.benches) == 1:
+            self.threads.submit(self._warm_up)  # ahead of the compilers; a failure will recur
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -95,6 +97,10 @@ class Rig:
         while True:
             with suppress(Lost):
                 return work(*args)
+
+    def _warm_up(self) -> None:
+        with self.bench():
+            pass
 
     def _builder_count(self, endpoint: Endpoint) -> int:
         if endpoint.transport.host:

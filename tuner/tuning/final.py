@@ -80,7 +80,9 @@ class Final:
         with self._rig.bench() as bench:
             lap = sum(map(bench.sample_cost, expected.values()))
             for turn in range(_rounds(lap)):
-                if turn and time.monotonic() + lap > deadline:
+                # A late race stops early, unless the rounds that show its noise are nearly free.
+                late = time.monotonic() + lap > deadline
+                if late and turn >= (_FEWEST_ROUNDS if lap < _RACE_S / 10 else 1):
                     break
                 racing = list(device_times)
                 for config in racing[:: -1 if turn % 2 else 1]:

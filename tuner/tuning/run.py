@@ -70,7 +70,8 @@ class Run:
                 planned_at = time.monotonic()
                 finals = sum(final.expected_seconds(task, rig, self._build_s) for task in tasks)
                 stop = end - min(finals, _MOST_FOR_FINALS * (end - start))
-                rig.set_deadline(stop + _GRACE * (end - start))
+                # A GPU's workers take seconds to end and start, so they get longer.
+                rig.set_deadline(stop + max(_GRACE * (end - start), 0 if rig.exclusive else 1.5))
             with rig.wave():
                 wave: list[_Flight] = []
                 while len(flights) + len(wave) < rig.width and (flight := self._ask(tasks, stop)):
@@ -92,7 +93,11 @@ class Run:
     def _ask(self, tasks: list[Task], stop: float) -> _Flight | None:
         while True:
             left = stop - time.monotonic()
-            ready = [t for t in tasks if t.wants_more and left > (3 * t.best_s if t.best else 0)]
+            ready = [
+                task
+                for task in tasks
+                if task.wants_more and left > (self._build_s + 3 * task.best_s if task.best else 0)
+            ]
             if not ready:
                 return None
             task = schedule.next_task(ready)
