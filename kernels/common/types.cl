@@ -5,8 +5,11 @@
 // Halves go through vload_half and vstore_half, so no device needs cl_khr_fp16 for them.
 #pragma once
 
-#ifdef __clang__  // wide vectors are passed only to inlined functions, so their ABI is no concern
+// Some drivers print warnings to the program's terminal. Conditions on parameters are constant by
+// design, and wide vectors are passed only to inlined functions, so their ABI is no concern.
+#ifdef __clang__
 #pragma clang diagnostic ignored "-Wunknown-warning-option"
+#pragma clang diagnostic ignored "-Wconstant-logical-operand"
 #pragma clang diagnostic ignored "-Wpsabi"
 #endif
 

@@ -40,9 +40,16 @@ __kernel GROUP_SIZE(THREADS, 1) void tiled(INPUT_PARAMS, OUTPUT_PARAMS, SPLIT_PA
     if (item >= GRID) return;
     const Output out = SPLIT_OUTPUT(z);
     const int2 first = tile * (int2)(BM, BN) + 4 * place_in_tile(item);
-    UNROLL for (int i = 0; i < TM; i++) {
-        UNROLL for (int j = 0; j < TN / 4; j++) {
-            put4(&out, first.x + i / 4 * 4 * ITEMS_M + i % 4, first.y + j * 4 * ITEMS_N, vload4(j, sums[i]));
+    // Long epilogues take a row at a time and shift the others up, since registers have no index:
+    // written out for a whole tile they take seconds to compile.
+    const int rows = PARTIAL ? TM : EPILOGUE ? 1 : C_WIDTH >= 4 ? TM : 4;
+    _Pragma("unroll 1") for (int done = 0; done < TM; done += rows) {
+        UNROLL for (int i = 0; i < rows; i++) {
+            const int row = first.x + (done + i) / 4 * 4 * ITEMS_M + (done + i) % 4;
+            UNROLL for (int j = 0; j < TN / 4; j++) {
+                put4(&out, row, first.y + j * 4 * ITEMS_N, vload4(j, sums[i]));
+            }
         }
+        UNROLL for (int i = 0; i < (TM - rows) * TN; i++) sums[i / TN][i % TN] = sums[i / TN + rows][i % TN];
     }
 }
