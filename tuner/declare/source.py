@@ -14,6 +14,7 @@ MAX_SOURCE_BYTES = 16 << 20
 _STRING_OR_COMMENT = re.compile(
     r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|//(?:\\\n|[^\n])*|/\*.*?\*/""", re.DOTALL
 )
+_BLANK_BY_PUNCTUATION = re.compile(r'("(?:\\.|[^"\\\n])*")|[ \t]+(?=[;,)])|(?<=[;,(])[ \t]+')
 _INCLUDE = re.compile(r'\s*#\s*include\s*"([^"]+)"')
 _ONCE = re.compile(r"\s*#\s*pragma\s+once\b")
 
@@ -36,7 +37,8 @@ class Source:
     @cached_property
     def tokens(self) -> str:
         """The text without what cannot matter to the compiler."""
-        lines = (" ".join(line.split()) for line in self.text.splitlines())
+        text = _BLANK_BY_PUNCTUATION.sub(lambda match: match[1] or "", self.text)
+        lines = (" ".join(line.split()) for line in text.splitlines())
         return "\n".join(line for line in lines if line and not line.startswith("#line "))
 
     @cached_property

@@ -110,7 +110,7 @@ def complaint(task: Task) -> str:
         )
     if task.times:
         return f"{task.target}: every candidate failed in an earlier run, and no new one was tried"
-    if task.exhausted:
+    if task.exhausted and not task.asked:
         return (
             f"{task.target}: no config meets the constraints on {task.target.device.model};"
             " `tuner space` shows what each removes"
