@@ -1,0 +1,69 @@
+import itertools
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from tuner import InputError
+from tuner.config import Config
+from tuner.tuning import schedule, verdict
+from tuner.tuning.options import duration
+
+STORED, DEFAULT, NEW = (Config.of(name, {}) for name in ("stored", "default", "new"))
+
+
+def noisy(rng, seconds, noise=0.05):
+    return list(seconds * np.exp(noise * rng.standard_normal(9)))
+
+
+def winners(times, noise=0.05):
+    rng = np.random.default_rng(0)
+    rounds = ({c: noisy(rng, t, noise) for c, t in times.items()} for _ in range(300))
+    return [verdict.order(samples, [STORED, DEFAULT])[0] for samples in rounds]
+
+
+def test_noise_rarely_replaces_a_winner():
+    assert winners({STORED: 1.0, NEW: 1.0}).count(STORED) > 0.9 * 300
+
+
+def test_a_gain_above_the_noise_replaces_it():
+    assert winners({STORED: 1.0, DEFAULT: 1.1, NEW: 0.75}).count(NEW) > 0.98 * 300
+    assert set(winners({STORED: 1.0, NEW: 0.98}, noise=0.002)) == {NEW}
+
+
+def test_a_challenger_must_beat_the_default_too():
+    assert winners({STORED: 2.0, DEFAULT: 1.0, NEW: 1.0}).count(DEFAULT) > 0.9 * 300
+
+
+def test_one_lucky_round_wins_nothing():
+    samples = {DEFAULT: [1.0] * 5, NEW: [0.01, 1.1, 1.1, 1.1, 1.1]}
+    assert verdict.order(samples, [DEFAULT]) == [DEFAULT, NEW]
+
+
+def test_the_order_of_finalists_does_not_matter():
+    rng = np.random.default_rng(1)
+    samples = [(c, noisy(rng, 1.0)) for c in (STORED, DEFAULT, NEW)]
+    orders = {tuple(verdict.order(dict(p), [STORED])) for p in itertools.permutations(samples)}
+    assert len(orders) == 1
+
+
+def test_time_goes_to_the_problem_with_most_at_stake():
+    tasks = [
+        SimpleNamespace(asked=1, best=NEW, best_s=seconds, count=count, spent_s=0.1, since_gain=0)
+        for seconds, count in [(1e-3, 1), (1e-4, 90), (1e-9, 1)]
+    ]
+    for _ in range(1000):
+        schedule.next_task(tasks).spent_s += 0.1
+    slow, frequent, trivial = (task.spent_s for task in tasks)
+    assert frequent > 2 * slow > 2 * trivial > 10
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("90s", 90), ("1h30m", 5400), ("2.5", 2.5), (7, 7)])
+def test_durations(text, seconds):
+    assert duration(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["", "0", "-3s", "5 days", "nan"])
+def test_bad_durations(text):
+    with pytest.raises(InputError):
+        duration(text)
