@@ -1,41 +1,49 @@
 // What the launches that pack weights share: each work-item's four filters, and their place.
+//
+//   PACKED_ELEMS   1 keeps the weights' own type; otherwise they become floats
 #pragma once
 #include "conv2d/shape.cl"
 
-// A group has `panels` of `width` filters, and `channels` is cg or more.
+#if defined(PACKED_ELEMS) && PACKED_ELEMS
+#define PACKED_TYPE elem
+#define WRITE_QUAD(to, values) store4(to, values, true)
+#else
+#define PACKED_TYPE real
+#define WRITE_QUAD(to, values) (*(__global real4*)(to) = (values))
+#endif
+
+// A group has `panels` of `width` filters. A work-item takes `run` channels.
 #define PACK_PARAMS                                                                       \
-    FILTER_PARAMS, const int kg, const int cg, const int taps, __global real4* packed,    \
-    const int width, const int panels, const int channels, const int run
+    FILTER_PARAMS, const int kg, const int cg, const int taps, __global PACKED_TYPE* packed, \
+    const int width, const int panels, const int run
 
 typedef struct {
     __global const elem* from[4];
-    __global real4* to;
+    __global PACKED_TYPE* to;
     int4 exists;
-    int first, end, cg, taps;  // the work-item's channels are first to end - 1
+    int first, end, taps;  // the work-item's channels are first to end - 1
 } Quad;
 
 // `cells` is the packed values for one filter and channel.
 #define OPEN_QUAD(quad, cells) \
-    open_quad(quad, weights + w_offset, kg, cg, taps, packed, width, panels, channels, run, cells)
+    open_quad(quad, weights + w_offset, kg, cg, taps, packed, width, panels, run, cells)
 
 INLINE bool open_quad(Quad* quad, __global const elem* weights, const int kg, const int cg,
-                      const int taps, __global real4* packed, const int width, const int panels,
-                      const int channels, const int run, const int cells) {
+                      const int taps, __global PACKED_TYPE* packed, const int width, const int panels,
+                      const int run, const int cells) {
     const int filter = get_global_id(0) * 4, group = get_global_id(2);
     UNROLL for (int i = 0; i < 4; i++) {
         quad->from[i] = weights + (group * kg + min(filter + i, kg - 1)) * cg * taps;
     }
-    quad->to = packed + ((group * panels + filter / width) * cells * channels * width + filter % width) / 4;
+    quad->to = packed + (group * panels + filter / width) * cells * cg * width + filter % width;
     quad->exists = filter + (int4)(0, 1, 2, 3) < kg;
     quad->first = get_global_id(1) * run;
-    quad->end = min(quad->first + run, channels);
-    quad->cg = cg;
+    quad->end = min(quad->first + run, cg);
     quad->taps = taps;
     return filter < panels * width;
 }
 
 INLINE real4 read_quad(const Quad* quad, const int channel, const int tap) {
-    if (channel >= quad->cg) return 0;
     const int at = channel * quad->taps + tap;
     const real4 values = (real4)(load1(quad->from[0] + at, true), load1(quad->from[1] + at, true),
                                  load1(quad->from[2] + at, true), load1(quad->from[3] + at, true));

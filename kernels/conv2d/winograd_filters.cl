@@ -11,6 +11,6 @@ __kernel void winograd_filters(PACK_PARAMS) {
         value g[CELLS];
         UNROLL for (int tap = 0; tap < 9; tap++) g[tap / 3 * SPAN + tap % 3] = read_quad(&quad, channel, tap);
         transform_filter(g);
-        UNROLL for (int cell = 0; cell < CELLS; cell++) quad.to[(cell * channels + channel) * (width / 4)] = g[cell];
+        UNROLL for (int cell = 0; cell < CELLS; cell++) WRITE_QUAD(quad.to + (cell * cg + channel) * width, g[cell]);
     }
 }

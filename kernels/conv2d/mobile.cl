@@ -1,0 +1,119 @@
+// The family for mobile GPUs: OpenCL 1.1, no local memory and no barriers. Channels are packed in
+// fours, so that each load is a quad and feeds a 4 x 4 product. A work-item owns TX neighbouring
+// columns of one output row, for NV quads of filters. No size is compiled in, so that one program
+// serves a whole network.
+//
+//   X_IMAGE, W_IMAGE   whether the packed input and weights are images, which some GPUs read
+//                      faster, or buffers
+//   FILTERS_FIRST      whether the launch's first axis walks filters or columns
+//   HALF_MATH          1: products and sums are halves (math="half")
+//
+// Packed, both are planes of quads. The input has a row for each image and row, and a column for
+// each quad of channels and column. The weights have a row for each quad of filters and tap, and a
+// column for each channel.
+#include "conv2d/output.cl"
+
+#if HALF_MATH
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+typedef half4 quad;
+#define TO_QUAD convert_half4
+#define READ_IMAGE read_imageh
+#else
+typedef float4 quad;
+#define TO_QUAD
+#define READ_IMAGE read_imagef
+#endif
+
+#if X_IMAGE || W_IMAGE
+__constant sampler_t zero_border = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+#endif
+
+// A plane of either kind, chosen by the suffix: 0 for a buffer and 1 for an image.
+// The main launch passes both kinds, of which one is null.
+#define SOURCES_0(plane) __global const elem* restrict plane, __global const void* no_##plane
+#define SOURCES_1(plane) __global const void* no_##plane, __read_only image2d_t plane
+#define TARGET_0 __global elem*
+#define TARGET_1 __write_only image2d_t
+#define READ_0(plane, width, x, y, inside) \
+    ((inside) ? TO_QUAD(load4(plane + ((y) * (width) + (x)) * 4, true)) : (quad)(0))
+#define READ_1(plane, width, x, y, inside) READ_IMAGE(plane, zero_border, (int2)((inside) ? (x) : -1, y))
+#define WRITE_0(plane, width, x, y, values) store4(plane + ((y) * (width) + (x)) * 4, values, true)
+#define WRITE_1(plane, width, x, y, values) write_imagef(plane, (int2)(x, y), values)
+
+// Returns the first `valid` of four elements that are `step` apart, and then zeros.
+INLINE float4 first_of_four(__global const elem* from, const int step, const int valid) {
+    float each[4];
+    UNROLL for (int i = 0; i < 4; i++) each[i] = i < valid ? load1(from + i * step, true) : 0;
+    return vload4(0, each);
+}
+
+__kernel void pack_input(SHAPE_PARAMS, INPUT_PARAMS, JOIN(TARGET_, X_IMAGE) plane) {
+    const Shape z = SHAPE;
+    const int quads = CEIL_DIV(z.cg, 4), width = z.groups * quads * z.w;
+    const int across = get_global_id(0), down = get_global_id(1);
+    if (across >= width) return;
+    const int group = across / z.w / quads, channel = across / z.w % quads * 4;
+    x += x_offset + x_index(&z, down / z.h, group * z.cg + channel, down % z.h, across % z.w);
+    JOIN(WRITE_, X_IMAGE)(plane, width, across, down, first_of_four(x, NHWC ? 1 : z.h * z.w, z.cg - channel));
+}
+
+__kernel void pack_weights(FILTER_PARAMS, const int kg, const int cg, const int taps, JOIN(TARGET_, W_IMAGE) plane) {
+    const int quads = CEIL_DIV(kg, 4), width = (cg + 3) & ~3, channel = get_global_id(0), down = get_global_id(1);
+    if (channel >= width) return;
+    const int group = down / taps / quads, filter = down / taps % quads * 4;
+    weights += w_offset + ((group * kg + filter) * cg + channel) * taps + down % taps;
+    JOIN(WRITE_, W_IMAGE)(plane, width, channel, down, first_of_four(weights, cg * taps, channel < cg ? kg - filter : 0));
+}
+
+INLINE void put_quad(const Shape* z, const Output* out, const int image, const int channel, const int valid,
+                     const int pixel, const float4 sums) {
+    if (NHWC && valid >= 4) {
+        store4(out->y + y_index(z, image, channel, pixel), finish4(out, channel, 1, sums), false);
+        return;
+    }
+    const float each[4] = {sums.x, sums.y, sums.z, sums.w};
+    UNROLL for (int i = 0; i < 4; i++) {
+        if (i < valid) put1(z, out, image, channel + i, pixel, each[i]);
+    }
+}
+
+__kernel void mobile(SHAPE_PARAMS, OUTPUT_PARAMS, JOIN(SOURCES_, X_IMAGE)(input), JOIN(SOURCES_, W_IMAGE)(filters)) {
+    const Shape z = SHAPE;
+    const int in_quads = CEIL_DIV(z.cg, 4), out_quads = CEIL_DIV(z.kg, 4), blocks = CEIL_DIV(out_quads, NV);
+    const int column = get_global_id(FILTERS_FIRST) * TX, block = get_global_id(!FILTERS_FIRST), line = get_global_id(2);
+    if (column >= z.q || block >= blocks * z.groups || line >= z.n * z.p) return;
+    const int group = block / blocks, first_quad = block % blocks * NV, image = line / z.p, row = line % z.p;
+
+    quad sums[TX][NV];
+    UNROLL for (int i = 0; i < TX * NV; i++) sums[i / NV][i % NV] = (quad)(0);
+    for (int tap_row = 0; tap_row < z.r; tap_row++) {
+        const int at = row * z.stride_h - z.pad_top + tap_row * z.dilation_h;
+        if (at < 0 || at >= z.h) continue;
+        for (int tap_column = 0; tap_column < z.s; tap_column++) {
+            const int left = column * z.stride_w - z.pad_left + tap_column * z.dilation_w;
+            for (int in = 0; in < in_quads; in++) {
+                quad values[TX];
+                UNROLL for (int i = 0; i < TX; i++) {
+                    const int place = left + i * z.stride_w;
+                    values[i] = JOIN(READ_, X_IMAGE)(input, z.groups * in_quads * z.w, (group * in_quads + in) * z.w + place,
+                                                     image * z.h + at, (uint)place < (uint)z.w);
+                }
+                UNROLL for (int j = 0; j < NV; j++) {
+                    const int down = ((group * out_quads + min(first_quad + j, out_quads - 1)) * z.r + tap_row) * z.s + tap_column;
+                    quad f[4];
+                    UNROLL for (int e = 0; e < 4; e++) f[e] = JOIN(READ_, W_IMAGE)(filters, 4 * in_quads, 4 * in + e, down, true);
+                    UNROLL for (int i = 0; i < TX; i++) {
+                        sums[i][j] = sums[i][j] + values[i].x * f[0] + values[i].y * f[1] + values[i].z * f[2] + values[i].w * f[3];
+                    }
+                }
+            }
+        }
+    }
+
+    const Output out = OUTPUT;
+    UNROLL for (int i = 0; i < TX * NV; i++) {
+        const int filter = (first_quad + i / TX) * 4, at = column + i % TX;
+        if (at >= z.q) continue;
+        put_quad(&z, &out, image, group * z.kg + filter, z.kg - filter, row * z.q + at, convert_float4(sums[i % TX][i / TX]));
+    }
+}
