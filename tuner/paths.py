@@ -1,6 +1,7 @@
 """Where the package's data, the database and the caches are."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -10,6 +11,7 @@ StrPath = str | os.PathLike[str]
 _APP = "opencl-tuner"
 
 
+@cache
 def data_dir(name: str) -> Path:
     """Return `kernels`, `search_spaces` or another data folder, in a wheel or a checkout."""
     package = Path(__file__).resolve().parent

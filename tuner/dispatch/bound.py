@@ -55,10 +55,10 @@ class BoundPlan:
     ) -> cl.Event:
         """Enqueue the plan. Buffers and scalars come in the order of the kernel's declaration."""
         try:
-            unchanged = bool(scalars == self._scalars_set)
+            changed = scalars != self._scalars_set
         except ValueError:  # an array in place of a number
-            unchanged = False
-        if not unchanged:
+            changed = True
+        if changed:
             self._set_scalars(scalars)
         pool, queue = self._pool, self._queue
         if self._scratch_slots and self._scratch_set != pool.generation:

@@ -157,8 +157,8 @@ class Engine:
                 if array is None:
                     buffers.append(None)
                     continue
-                if not array.context == context:  # faster than `!=` in pyopencl
-                    raise InputError("an array belongs to another context than the dispatcher's")
+                if array.context is not context:
+                    self._adopt(array)
                 buffers.append(array.base_data)
                 events = array.events
                 if events and (events[0] is not last or len(events) > 1):
@@ -181,3 +181,9 @@ class Engine:
         if self._recordings and outputs:
             for recording in self._recordings:
                 recording.add(plan.target)
+
+    def _adopt(self, array: Array) -> None:
+        """pyopencl wraps one context many times. Sharing our wrapper spares the next comparison."""
+        if array.context != self._context:
+            raise InputError("an array belongs to another context than the dispatcher's")
+        array.context = self._context

@@ -90,21 +90,18 @@ def _by_score(
     target: Target, neighbours: list[tuple[int, Entry]]
 ) -> list[tuple[int, Entry, Ranked]]:
     """Order the neighbours' configs. Equal scores keep the order of neighbours and of places."""
-    kernel, scored = target.kernel, []
+    kernel, scored, costs = target.kernel, [], dict[Config, int]()
+    defaults = {name: key.default for name, key in kernel.keys.items() if key.default is not None}
+    limits = {name: value for name, value in target.numbers.items() if name not in kernel.call}
     for distance, entry in neighbours:
-        defaults = {
-            name: key.default for name, key in kernel.keys.items() if key.default is not None
-        }
-        measured_on = {
-            **{n: value for n, value in target.numbers.items() if n not in kernel.call},
-            **kernel.numbers(Problem({**defaults, **entry.problem})),
-            "device.compute_units": entry.device.compute_units,
-        }
+        measured_on = limits | kernel.numbers(Problem({**defaults, **entry.problem}))
+        measured_on["device.compute_units"] = entry.device.compute_units
         for ranked in entry.configs:
             family, params = target.families.get(ranked.config.family), ranked.config.params
             if family is None or params.keys() != family.parameters.keys():
                 continue
-            wanted = cost_in(target.scope(ranked.config), family.cost)
+            if (wanted := costs.get(ranked.config)) is None:
+                wanted = costs[ranked.config] = cost_in(target.scope(ranked.config), family.cost)
             measured = cost_in(Scope(measured_on | params, family.definitions), family.cost)
             scored.append((score(ranked, wanted, measured, distance), (distance, entry, ranked)))
     return [candidate for _, candidate in sorted(scored, key=lambda pair: pair[0])]

@@ -55,14 +55,17 @@ class Conv2dMethods(PreparingEngine):
         if isinstance(w, Prepared):
             filters, calls = w.array, self._calls_with(w)
         try:
+            sizes = (stride, padding, dilation, groups)
+            is_plain = type(stride) is type(padding) is type(dilation) is type(groups) is int
+            # fmt: off
             key = (
-                *("conv2d", image.shape, image.strides, image.offset, image.dtype),
-                *(filters.shape, filters.strides, filters.offset, filters.dtype),
+                "conv2d", image.shape, image.strides, image.offset, image.dtype,
+                filters.shape, filters.strides, filters.offset, filters.dtype,
                 None if b is None else (b.shape, b.strides, b.offset, b.dtype),
                 None if y is None else (y.shape, y.strides, y.offset, y.dtype),
-                *(_frozen(stride), _frozen(padding), _frozen(dilation), _frozen(groups)),
-                *(activation, layout, math),
+                sizes if is_plain else tuple(map(_frozen, sizes)), activation, layout, math,
             )
+            # fmt: on
             known = calls.get(key)
         except (AttributeError, TypeError):
             key, known = None, None
@@ -75,12 +78,17 @@ class Conv2dMethods(PreparingEngine):
                 return self._conv2d_of_views(x, w, b, y, options)
             y = arrays.allocate(self.queue, result_shape(problem), x.dtype) if y is None else y
             plan = self._conv2d_plan(problem, (image, filters, y, b), w, activation)
+            arrays.refuse_overlap(y, x=image, w=filters, bias=b)
             known = _Known(plan, arrays.Template(y))
             if key is not None:
                 self._remember_with(w, key, known)
         if y is None:
-            y = known.template.allocate()
-        elif (data := y.base_data) is image.base_data or data is filters.base_data or b is not None:
+            y = known.template.allocate(image.allocator)
+        elif (
+            (data := y.base_data) is image.base_data
+            or data is filters.base_data
+            or (b is not None and data is b.base_data)
+        ):
             arrays.refuse_overlap(y, x=image, w=filters, bias=b)
         if known.plan:
             self._launch(known.plan, (image, filters, y, b), (), (y,))
