@@ -51,15 +51,15 @@ __kernel GROUP_SIZE(LANES * SLICES, 1) void axpy(INPUT_PARAMS, OUTPUT_PARAMS, SP
         }
     }
 
-    __local vec shared[SLICES][THIN_ROWS][VECTORS][LANES];
+    __local real shared[SLICES * THIN_ROWS * SPAN] __attribute__((aligned(sizeof(vec))));
     UNROLL for (int i = 0; i < THIN_ROWS * VECTORS; i++) {
-        shared[slice][i / VECTORS][i % VECTORS][lane] = sums[i / VECTORS][i % VECTORS];
+        JOIN(vstore, VW)(sums[i / VECTORS][i % VECTORS], (slice * THIN_ROWS * VECTORS + i) * LANES + lane, shared);
     }
     if (LANES * SLICES > 1) barrier(CLK_LOCAL_MEM_FENCE);
     const Output out = SPLIT_OUTPUT(z);
     for (int i = item; i < THIN_ROWS * SPAN; i += LANES * SLICES) {
         real sum = 0;
-        UNROLL for (int s = 0; s < SLICES; s++) sum += ((__local const real*)shared)[s * THIN_ROWS * SPAN + i];
+        UNROLL for (int s = 0; s < SLICES; s++) sum += shared[s * THIN_ROWS * SPAN + i];
         PUT(&out, first_wide + i % SPAN, first_thin + i / SPAN, sum);
     }
 }
