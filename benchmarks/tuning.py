@@ -112,6 +112,7 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=2048)
     parser.add_argument("--time", default="30s", help="for each tuning")
     args = parser.parse_args()
+    os.environ["TUNER_SHIPPED_TABLES"] = "off"  # every tuning starts from nothing
     with tempfile.TemporaryDirectory() as folder:
         experiments[args.experiment](args, Path(folder))
 

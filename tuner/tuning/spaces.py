@@ -7,7 +7,11 @@ from tuner.space import Constraint, Space
 
 
 def search_spaces(target: Target) -> list[Space]:
-    return [search_space(target, family) for family in target.families.values()]
+    """Return the configs worth measuring, or all legal ones if the families' advice leaves none."""
+    spaces = [search_space(target, family) for family in target.families.values()]
+    if any(space.sample(1, 0) for space in spaces):
+        return spaces
+    return [search_space(target, family, searched=False) for family in target.families.values()]
 
 
 def search_space(target: Target, family: Family, searched: bool = True) -> Space:
