@@ -3,10 +3,9 @@
 import itertools
 import math
 import os
-import threading
 import time
 from collections.abc import Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,8 +21,6 @@ START_TIMEOUT = 120.0
 BUILD_TIMEOUT = 60.0
 
 _PING_TIMEOUT = 15.0
-# A GPU's driver makes contexts one at a time. In a queue, the first worker need not wait for all.
-_opening = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -108,9 +105,7 @@ class Session:
             link = self._link = self.endpoint.transport.connect()
             try:
                 self._check_open()
-                link.request([("version",)], START_TIMEOUT)
-                with nullcontext() if self.endpoint.transport.host else _opening:
-                    link.request([("open", self.endpoint.index)], START_TIMEOUT)
+                link.request([("open", self.endpoint.index)], START_TIMEOUT)
             except DeviceError as error:
                 self.restart()
                 self._check_open()
