@@ -16,7 +16,7 @@ from tuner.search.warm import Hint
 from tuner.space import Rows
 
 _RANDOM_STARTS = 6
-_MODELLED = 200  # measurements that a prediction rests on
+_MODELLED = 160  # measurements that a prediction rests on
 _FITTED = 128  # measurements that the kernel is fitted to
 _REFIT_GROWTH = 1.2
 _SHORTLIST = 128
