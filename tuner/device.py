@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
-_VENDORS = {
+VENDORS = {
     "nvidia": "nvidia",
     "advanced micro": "amd",
     "amd": "amd",
@@ -18,9 +18,9 @@ _VENDORS = {
     "powervr": "imagination",
     "apple": "apple",
 }
-_MOBILE_VENDORS = ("qualcomm", "arm", "imagination")
+MOBILE_VENDORS = ("qualcomm", "arm", "imagination")
 # Drivers that serve hardware which has another driver too, by a word in the platform's name.
-_DRIVER_KINDS = {
+DRIVER_KINDS = {
     "portable computing language": "pocl",
     "oclgrind": "oclgrind",
     "rusticl": "rusticl",
@@ -83,11 +83,11 @@ class Device:
 
     @cached_property
     def model(self) -> DeviceModel:
-        vendor = _find(_VENDORS, f"{self.vendor} {self.name}") or self.vendor.lower()
-        driver_kind = _find(_DRIVER_KINDS, self.platform) or "vendor"
+        vendor = _find(VENDORS, f"{self.vendor} {self.name}") or self.vendor.lower()
+        driver_kind = _find(DRIVER_KINDS, self.platform) or "vendor"
         if self.kind == "cpu" and driver_kind == "vendor" and "intel" in self.platform.lower():
             driver_kind = "intel"
-        category = "cpu" if self.kind == "cpu" else "mobile" if vendor in _MOBILE_VENDORS else "gpu"
+        category = "cpu" if self.kind == "cpu" else "mobile" if vendor in MOBILE_VENDORS else "gpu"
         name = re.sub(r"\((R|TM)\)", "", self.name, flags=re.IGNORECASE)
         if driver_kind == "pocl":  # versions differ in "pthread-haswell-" and "cpu-znver3-"
             name = re.sub(r"^(pthread|cpu|basic)-([a-z0-9_]+-)*", "", name)

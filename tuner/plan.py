@@ -214,11 +214,11 @@ def _step(family: Family, launch: Launch, scope: Scope) -> Step:
     if any(isinstance(arg, int) and not -(2**31) <= arg < 2**31 for arg in args):
         raise Undefined(f"an argument of {launch.kernel} does not fit in an int")
     return Step(
-        _program(family, launch, scope), launch.kernel, args, global_size, local_size, launch.once
+        program_of(family, launch, scope), launch.kernel, args, global_size, local_size, launch.once
     )
 
 
-def _program(family: Family, launch: Launch, scope: Scope) -> Program:
+def macro_names(family: Family, launch: Launch) -> list[str]:
     """Macros that a source never mentions are left out, so that more calls share its program."""
     source = launch.source or family.source
     names = [
@@ -226,7 +226,11 @@ def _program(family: Family, launch: Launch, scope: Scope) -> Program:
         for name, parameter in family.parameters.items()
         if parameter.macro and (launch.source is None or name in source.words)
     ]
-    names += [name for name in family.macros if name in source.words]
+    return names + [name for name in family.macros if name in source.words]
+
+
+def program_of(family: Family, launch: Launch, scope: Scope) -> Program:
+    source, names = launch.source or family.source, macro_names(family, launch)
     given = [text for text, when in family.options if launch.source is None and scope(when)]
     options = " ".join([*(f"-D{name}={scope[name]}" for name in names), *given])
     return Program(source.text, options, () if launch.source else family.substitutions)

@@ -1,12 +1,24 @@
-// Tuned OpenCL kernels for C and C++.
+// Tuned OpenCL kernels for C and C++. No OpenCL header or library is needed to build with it.
+//
+// Every call that can fail returns a status, and `tuner_last_error` says why. Calls enqueue their
+// work and do not wait for it. Threads may share a `tuner`. Sizes, offsets and pitches count
+// elements, unless they are called bytes.
 #ifndef OPENCL_TUNER_H
 #define OPENCL_TUNER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
 
 typedef enum {
     TUNER_OK,
     TUNER_BAD_ARGUMENT,
-    TUNER_NO_DRIVER,
-    TUNER_UNSUPPORTED,
+    TUNER_NO_DRIVER,    // no OpenCL library, or no device
+    TUNER_UNSUPPORTED,  // nothing in this export can run the call on this device
     TUNER_BUILD_FAILED,
     TUNER_DEVICE_ERROR,
     TUNER_OUT_OF_MEMORY
@@ -14,5 +26,154 @@ typedef enum {
 
 // Says why the calling thread's last failed call failed.
 const char* tuner_last_error(void);
+
+// ---- Opening
+
+typedef struct tuner tuner;
+typedef struct _cl_command_queue* tuner_queue;  // a cl_command_queue
+typedef struct _cl_mem* tuner_buffer;           // a cl_mem
+
+// All zeros is a valid choice.
+typedef struct {
+    tuner_queue queue;      // your in-order queue, or NULL for a new one
+    const char* device;     // for a new queue: "gpu", "cpu" or part of a name; NULL prefers a GPU
+    const char* cache_dir;  // keeps compiled programs and what was learnt of the device
+    int64_t scratch_limit;  // bytes of scratch memory that one call may use; 0 for no limit
+    int skip_probes;        // runs a config without first checking it on a small problem
+    // Is told of each config that is passed over. It must not call this library.
+    void (*warn)(const char* message, void* context);
+    void* warn_context;
+} tuner_options;
+
+// `options` may be NULL.
+tuner_status tuner_open(const tuner_options* options, tuner** opened);
+void tuner_close(tuner* handle);
+tuner_queue tuner_get_queue(const tuner* handle);
+// The device's model as tables name it, such as "Adreno 650".
+const char* tuner_device_name(const tuner* handle);
+
+// ---- Buffers, for programs that make no OpenCL calls of their own. Reads and writes wait.
+
+// `data` may be NULL.
+tuner_status tuner_buffer_create(tuner* handle, size_t bytes, const void* data, tuner_buffer* made);
+tuner_status tuner_buffer_write(tuner* handle, tuner_buffer buffer, size_t bytes, const void* data);
+tuner_status tuner_buffer_read(tuner* handle, tuner_buffer buffer, size_t bytes, void* data);
+void tuner_buffer_release(tuner_buffer buffer);
+// Waits for all that was enqueued.
+tuner_status tuner_finish(tuner* handle);
+
+// ---- Prepared weights
+
+// A private copy of a buffer, with the packed or transformed forms that calls make of it once.
+typedef struct tuner_weights tuner_weights;
+
+// The buffer may be released afterwards.
+tuner_status tuner_prepare(tuner* handle, tuner_buffer buffer, tuner_weights** prepared);
+void tuner_weights_release(tuner_weights* prepared);
+
+// ---- Any kernel, by the names in its declaration
+
+typedef enum { TUNER_INT, TUNER_WORD, TUNER_REAL, TUNER_ARRAY, TUNER_PREPARED } tuner_arg_kind;
+
+// Make these with the five functions below.
+typedef struct {
+    const char* name;
+    tuner_arg_kind kind;
+    union {
+        int64_t number;
+        const char* word;
+        double real;
+        tuner_buffer buffer;
+        tuner_weights* prepared;
+    } as;
+} tuner_arg;
+
+tuner_arg tuner_int(const char* name, int64_t number);     // a size, a flag or a call value
+tuner_arg tuner_word(const char* name, const char* word);  // a choice, such as a dtype
+tuner_arg tuner_real(const char* name, double real);       // a scalar
+tuner_arg tuner_array(const char* name, tuner_buffer buffer);
+tuner_arg tuner_prepared(const char* name, tuner_weights* prepared);  // at most one in a call
+
+int tuner_has_kernel(const char* kernel);  // whether this export holds it
+
+// What is not given has its declared default.
+tuner_status tuner_run(tuner* handle, const char* kernel, const tuner_arg* args, int count);
+
+typedef struct {
+    const char* match;  // "exact", "refined", "nearest", "similar-device" or "default"
+    int stale;          // measured with another driver, or another version of the source
+    int launches;       // of each call, once weights are prepared
+    char config[256];   // the family and its parameters, as `tuner best` shows them
+} tuner_choice;
+
+// Says what `tuner_run` would run, and compiles it if need be. Arrays may be left out.
+tuner_status tuner_lookup(tuner* handle, const char* kernel, const tuner_arg* args, int count,
+                          tuner_choice* choice);
+
+// ---- Tuning on a device that the table lacks
+
+typedef struct {
+    int timed;      // candidates, in this call
+    int improved;   // those of them that won
+    int remaining;  // candidates that the time did not reach
+} tuner_refinement;
+
+// Times and checks the few best candidates for each GEMM and convolution that `handle` has run or
+// looked up without a fresh exact match. The choices are kept in `cache_dir`. It starts no
+// candidate after `seconds`, and the next call goes on where it stopped. `result` may be NULL.
+tuner_status tuner_refine(tuner* handle, double seconds, tuner_refinement* result);
+
+// ---- GEMM and convolution
+
+typedef enum { TUNER_NO_ACTIVATION, TUNER_RELU, TUNER_RELU6, TUNER_GELU } tuner_activation;
+
+enum { TUNER_DENSE = -1 };  // for a pitch or a stride: as if there were no gaps
+
+// c = activation(alpha * a b + beta * c + bias), with row-major matrices.
+typedef struct {
+    int64_t m, n, k, batch;
+    int trans_a, trans_b;  // a is stored as k x m; b is stored as n x k
+    const char* dtype;     // "float32", "float16" or "float64"
+    const char* math;      // "default", "tf32", "split" or "half"
+    tuner_buffer a, b, c;
+    tuner_buffer bias;  // one value per column, or NULL
+    int64_t a_offset, b_offset, c_offset, bias_offset;
+    int64_t lda, ldb, ldc;                 // from one stored row to the next
+    int64_t a_stride, b_stride, c_stride;  // from one matrix of a batch to the next
+    double alpha, beta;
+    tuner_activation activation;
+} tuner_gemm_args;
+
+// Returns the arguments for one dense float32 product. Set the buffers, and whatever differs.
+tuner_gemm_args tuner_gemm_defaults(int64_t m, int64_t n, int64_t k);
+tuner_status tuner_gemm(tuner* handle, const tuner_gemm_args* args);
+tuner_status tuner_gemm_lookup(tuner* handle, const tuner_gemm_args* args, tuner_choice* choice);
+
+// y = activation(x * weights + bias). The weights are [k][c / groups][r][s] in both layouts.
+typedef struct {
+    int64_t n, c, h, w, k, r, s;
+    int64_t stride_h, stride_w, dilation_h, dilation_w, groups;
+    int64_t pad_top, pad_left, pad_bottom, pad_right;
+    const char* layout;  // of x and y: "nchw" or "nhwc"
+    const char* dtype;   // "float32" or "float16"
+    const char* math;
+    tuner_buffer x, weights, y;
+    tuner_weights* prepared;  // if given, it stands in for `weights`
+    tuner_buffer bias;        // one value per filter, or NULL
+    int64_t x_offset, w_offset, y_offset, bias_offset;
+    tuner_activation activation;
+} tuner_conv2d_args;
+
+// Returns the arguments for float32 in NCHW, with unit steps and no padding.
+tuner_conv2d_args tuner_conv2d_defaults(int64_t n, int64_t c, int64_t h, int64_t w, int64_t k,
+                                        int64_t r, int64_t s);
+tuner_status tuner_conv2d(tuner* handle, const tuner_conv2d_args* args);
+tuner_status tuner_conv2d_lookup(tuner* handle, const tuner_conv2d_args* args,
+                                 tuner_choice* choice);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
 
 #endif

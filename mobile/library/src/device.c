@@ -118,6 +118,9 @@ tuner_status tn_open_queue(cl_device_id id, cl_ulong properties, cl_context* con
     *context = tn_cl.CreateContext(NULL, 1, &id, NULL, NULL, &code);
     TN_TRY(tn_check(code, "clCreateContext"));
     *queue = tn_cl.CreateCommandQueue(*context, id, properties, &code);
-    if (code != 0) tn_cl.ReleaseContext(*context);
+    if (code != 0) {
+        tn_cl.ReleaseContext(*context);
+        *context = NULL;
+    }
     return tn_check(code, "clCreateCommandQueue");
 }

@@ -23,3 +23,7 @@ tuner_status tn_out_of_memory(void) {
 const char* tuner_last_error(void) {
     return message;
 }
+
+tuner_status tn_null_argument(const char* function) {
+    return tn_fail(TUNER_BAD_ARGUMENT, "%s was given a null pointer", function);
+}

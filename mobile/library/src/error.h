@@ -9,6 +9,7 @@ tuner_status tn_fail(tuner_status status, const char* format, ...)
     __attribute__((format(printf, 2, 3)));
 
 tuner_status tn_out_of_memory(void);
+tuner_status tn_null_argument(const char* function);
 
 // Returns from the calling function if `call` fails.
 #define TN_TRY(call)                         \

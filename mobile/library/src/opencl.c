@@ -12,39 +12,18 @@
 
 tn_opencl tn_cl;
 
-static const char* const names[] = {"clGetPlatformIDs",
-                                    "clGetPlatformInfo",
-                                    "clGetDeviceIDs",
-                                    "clGetDeviceInfo",
-                                    "clCreateContext",
-                                    "clReleaseContext",
-                                    "clCreateCommandQueue",
-                                    "clGetCommandQueueInfo",
-                                    "clRetainCommandQueue",
-                                    "clReleaseCommandQueue",
-                                    "clCreateBuffer",
-                                    "clCreateSubBuffer",
-                                    "clCreateImage2D",
-                                    "clGetMemObjectInfo",
-                                    "clReleaseMemObject",
-                                    "clCreateProgramWithSource",
-                                    "clCreateProgramWithBinary",
-                                    "clBuildProgram",
-                                    "clGetProgramInfo",
-                                    "clGetProgramBuildInfo",
-                                    "clReleaseProgram",
-                                    "clCreateKernel",
-                                    "clGetKernelInfo",
-                                    "clGetKernelWorkGroupInfo",
-                                    "clSetKernelArg",
-                                    "clReleaseKernel",
-                                    "clEnqueueReadBuffer",
-                                    "clEnqueueWriteBuffer",
-                                    "clEnqueueCopyBuffer",
-                                    "clEnqueueNDRangeKernel",
-                                    "clGetEventProfilingInfo",
-                                    "clReleaseEvent",
-                                    "clFinish"};
+// clang-format off
+static const char* const names[] = {
+    "clGetPlatformIDs", "clGetPlatformInfo", "clGetDeviceIDs", "clGetDeviceInfo",
+    "clCreateContext", "clRetainContext", "clReleaseContext", "clCreateCommandQueue",
+    "clGetCommandQueueInfo", "clRetainCommandQueue", "clReleaseCommandQueue", "clCreateBuffer",
+    "clCreateSubBuffer", "clCreateImage2D", "clGetMemObjectInfo", "clReleaseMemObject",
+    "clCreateProgramWithSource", "clCreateProgramWithBinary", "clBuildProgram",
+    "clGetProgramInfo", "clGetProgramBuildInfo", "clReleaseProgram", "clCreateKernel",
+    "clGetKernelInfo", "clGetKernelWorkGroupInfo", "clSetKernelArg", "clReleaseKernel",
+    "clEnqueueReadBuffer", "clEnqueueWriteBuffer", "clEnqueueCopyBuffer",
+    "clEnqueueNDRangeKernel", "clGetEventProfilingInfo", "clReleaseEvent", "clFinish"};
+// clang-format on
 
 typedef char every_function_has_a_name[sizeof names == sizeof tn_cl ? 1 : -1];
 

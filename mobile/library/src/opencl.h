@@ -85,6 +85,7 @@ typedef struct {
     cl_int (*GetDeviceInfo)(cl_device_id, cl_uint, size_t, void*, size_t*);
     cl_context (*CreateContext)(const intptr_t*, cl_uint, const cl_device_id*,
                                 void (*)(const char*, const void*, size_t, void*), void*, cl_int*);
+    cl_int (*RetainContext)(cl_context);
     cl_int (*ReleaseContext)(cl_context);
     cl_command_queue (*CreateCommandQueue)(cl_context, cl_device_id, cl_ulong, cl_int*);
     cl_int (*GetCommandQueueInfo)(cl_command_queue, cl_uint, size_t, void*, size_t*);

@@ -1,0 +1,148 @@
+// Runs every row's problem at its full size, and checks the result. Usage: tuner_selftest [DEVICE]
+//
+// This device's own rows are run with each of their configs. Other devices' rows are run with what
+// the library chooses here.
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "entries.h"
+#include "nearness.h"
+#include "number.h"
+#include "samples.h"
+#include "trial.h"
+
+enum { EFFORT = 1 << 26 };
+
+static int passed, failed, unchecked;
+
+static bool is_for(const sample* one, const tn_declaration* kernel, const tn_row* row) {
+    return !strcmp(one->kernel, kernel->name) &&
+           !memcmp(one->problem, row->problem, sizeof one->problem);
+}
+
+static bool has_samples(const tn_declaration* kernel, const tn_row* row) {
+    const sample* one = samples;
+    while (one->kernel && !is_for(one, kernel, row)) one++;
+    return one->kernel != NULL;
+}
+
+static void put_input(tn_trial* trial, const sample* one) {
+    const tn_layout* layout = &trial->target->layouts[one->array];
+    unsigned char* elements = trial->arrays[one->array].before + TN_GUARD_BYTES;
+    for (int i = 0; i < one->count; i++) {
+        tn_store(layout->kind, layout->element_size, one->values[i],
+                 elements + (size_t)one->places[i] * layout->element_size);
+    }
+}
+
+static tuner_status compare_output(const tn_trial* trial, const sample* one, double error_factor) {
+    const tn_layout* layout = &trial->target->layouts[one->array];
+    const unsigned char* elements = trial->arrays[one->array].after + TN_GUARD_BYTES;
+    for (int i = 0; i < one->count; i++) {
+        const double want = one->values[i];
+        const double got = tn_fetch(layout->kind, layout->element_size,
+                                    elements + (size_t)one->places[i] * layout->element_size);
+        const double allowed =
+            isfinite(want) ? error_factor * one->atol + one->rtol * fabs(want) : 0;
+        if (got == want || (isnan(got) && isnan(want)) || fabs(got - want) <= allowed) continue;
+        return tn_fail(TUNER_UNSUPPORTED, "%s[%ld] is %.9g, not %.9g",
+                       trial->target->request.kernel->arrays[one->array].name, (long)one->places[i],
+                       got, want);
+    }
+    return TUNER_OK;
+}
+
+static tuner_status run_trial(tn_trial* trial, const tn_row* row, const tn_bound* bound,
+                              const tn_family* family) {
+    const tn_declaration* kernel = trial->target->request.kernel;
+    for (int i = 0; i < kernel->scalar_count; i++)
+        trial->operands.scalars[i] = kernel->scalars[i].fallback;
+    for (const sample* one = samples; one->kernel; one++) {
+        if (is_for(one, kernel, row) && one->is_input) put_input(trial, one);
+    }
+    TN_TRY(tn_trial_check(trial, bound, family, EFFORT));
+    for (const sample* one = samples; one->kernel; one++) {
+        if (is_for(one, kernel, row) && !one->is_input)
+            TN_TRY(compare_output(trial, one, family->error_factor));
+    }
+    return TUNER_OK;
+}
+
+static void report(const tn_request* request, const tn_config* config, tuner_status status,
+                   bool checked) {
+    char name[256] = "no config";
+    tn_text label = {0};
+    tn_label(request, &label);
+    if (config) tn_config_text(request->kernel, config, name, sizeof name);
+    printf("%s %s: %s\n",
+           status    ? "FAIL"
+           : checked ? "ok  "
+                     : "only built",
+           label.failed ? "" : label.data, name);
+    if (status) printf("     %s\n", tuner_last_error());
+    fflush(stdout);
+    tn_text_free(&label);
+    ++*(status ? &failed : checked ? &passed : &unchecked);
+}
+
+static void check_config(tuner* handle, const tn_target* target, const tn_row* row,
+                         const tn_config* config) {
+    const tn_declaration* kernel = target->request.kernel;
+    if (!tn_is_legal(target, config)) {
+        report(&target->request, config, tn_fail(TUNER_UNSUPPORTED, "it is not legal here"), true);
+        return;
+    }
+    const bool can_check = kernel->built_in || has_samples(kernel, row);
+    tn_bound bound;
+    tn_trial trial = {0};
+    tuner_status status = tn_bind(&handle->builder, target, config, &bound);
+    if (!status && can_check) status = tn_trial_open(handle->lane.place, target, &trial);
+    if (!status && can_check)
+        status = run_trial(&trial, row, &bound, &kernel->families[config->family]);
+    report(&target->request, config, status, can_check);
+    tn_trial_free(&trial);
+    tn_bound_free(&bound);
+}
+
+static void check_row(tuner* handle, const tn_declaration* kernel, const tn_table* table,
+                      const tn_row* row) {
+    const tn_request request = tn_row_request(kernel, row);
+    const bool own = tn_same_model(&table->model, &handle->identity.model) && row->count > 0;
+    tn_entry* entry;
+    const tuner_status status = tn_entry_for(handle, &request, &entry);
+    if (status) {
+        report(&request, NULL, status, true);
+    } else if (own) {
+        for (uint32_t i = row->first; i < row->first + row->count; i++) {
+            check_config(handle, &entry->target, row, &table->ranked[i].config);
+        }
+    } else if (!tn_is_empty(&entry->target)) {
+        check_config(handle, &entry->target, row, &entry->choice.config);
+    }
+}
+
+static void print_warning(const char* message, void* unused) {
+    (void)unused;
+    printf("warning: %s\n", message);
+}
+
+int main(int argc, char** argv) {
+    const tuner_options options = {.device = argc > 1 ? argv[1] : NULL, .warn = print_warning};
+    tuner* handle;
+    if (tuner_open(&options, &handle)) {
+        fprintf(stderr, "error: %s\n", tuner_last_error());
+        return 1;
+    }
+    printf("%s\n", tuner_device_name(handle));
+    for (const tn_declaration* const* kernel = tn_kernels; *kernel; kernel++) {
+        for (int i = 0; i < (*kernel)->table_count; i++) {
+            const tn_table* table = &(*kernel)->tables[i];
+            for (int j = 0; j < table->row_count; j++)
+                check_row(handle, *kernel, table, &table->rows[j]);
+        }
+    }
+    tuner_close(handle);
+    printf("%d passed, %d failed, %d only built\n", passed, failed, unchecked);
+    return failed > 0;
+}

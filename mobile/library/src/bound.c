@@ -1,0 +1,103 @@
+#include "bound.h"
+
+#include <string.h>
+
+#include "number.h"
+
+static tuner_status set_argument(cl_kernel kernel, int index, size_t size, const void* value) {
+    return tn_check(tn_cl.SetKernelArg(kernel, (cl_uint)index, size, value), "clSetKernelArg");
+}
+
+static tuner_status bind_step(tn_builder* builder, const tn_plan* plan, const tn_step* step,
+                              cl_kernel* kernel) {
+    const tn_launch* launch = step->launch;
+    cl_program program;
+    TN_TRY(tn_program_for(builder, step, &program));
+    TN_TRY(tn_make_kernel(builder->place, program, launch->kernel, launch->argument_count,
+                          &step->range, plan->local_memory_limit, kernel));
+    for (int i = 0; i < launch->argument_count; i++) {
+        if (launch->arguments[i].kind == TN_INTEGER) {
+            TN_TRY(set_argument(*kernel, i, sizeof(int32_t), &step->integers[i]));
+        }
+    }
+    return TUNER_OK;
+}
+
+static tuner_status name_form(const tn_plan* plan, uint64_t* form) {
+    tn_text recipe = {0};
+    for (int slot = 0; slot < TN_MAX_SCRATCH; slot++) {
+        const tn_memory* memory = &plan->scratch[slot];
+        const int64_t sizes[] = {slot, memory->bytes, memory->width, memory->height};
+        if (memory->prepared) tn_text_add(&recipe, sizes, sizeof sizes);
+    }
+    for (const tn_step* step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        if (!step->launch->once) continue;
+        tn_program_key(step, &recipe);
+        tn_text_print(&recipe, "%s", step->launch->kernel);
+        tn_text_add(&recipe, step->range.global, sizeof step->range.global);
+        tn_text_add(&recipe, step->range.local, sizeof step->range.local);
+        tn_text_add(&recipe, step->integers, sizeof step->integers);
+    }
+    *form = tn_hash(recipe.data, recipe.size);
+    const bool failed = recipe.failed;
+    tn_text_free(&recipe);
+    return failed ? tn_out_of_memory() : TUNER_OK;
+}
+
+tuner_status tn_bind(tn_builder* builder, const tn_target* target, const tn_config* config,
+                     tn_bound* bound) {
+    const tn_declaration* kernel = target->request.kernel;
+    tn_plan* plan = &bound->plan;
+    memset(bound, 0, sizeof *bound);
+    TN_TRY(tn_make_plan(target, config, plan));
+    for (int i = 0; i < plan->step_count; i++) {
+        TN_TRY(bind_step(builder, plan, &plan->steps[i], &bound->kernels[i]));
+        bound->launches += !plan->steps[i].launch->once;
+    }
+    tn_scope scope;
+    tn_request_scope(target->device, &target->request, &scope);
+    for (int i = 0; i < kernel->scalar_count; i++) {
+        bound->scalar_dtypes[i] = (int)tn_value(&scope, kernel->scalars[i].dtype);
+    }
+    return name_form(plan, &bound->form);
+}
+
+void tn_bound_free(tn_bound* bound) {
+    for (int i = 0; i < TN_MAX_LAUNCHES; i++) {
+        if (bound->kernels[i]) tn_cl.ReleaseKernel(bound->kernels[i]);
+    }
+    tn_plan_free(&bound->plan);
+    memset(bound, 0, sizeof *bound);
+}
+
+static tuner_status set_operands(const tn_bound* bound, int step, const tn_operands* operands,
+                                 const cl_mem* scratch) {
+    const tn_launch* launch = bound->plan.steps[step].launch;
+    for (int i = 0; i < launch->argument_count; i++) {
+        const int kind = launch->arguments[i].kind, which = launch->arguments[i].which;
+        if (kind == TN_SCALAR) {
+            const int dtype = bound->scalar_dtypes[which];
+            double value;
+            tn_store(dtype % 10, dtype / 10, operands->scalars[which], &value);
+            TN_TRY(set_argument(bound->kernels[step], i, (size_t)(dtype / 10), &value));
+        } else if (kind != TN_INTEGER) {
+            const cl_mem* memory = kind == TN_ARRAY ? operands->arrays : scratch;
+            TN_TRY(set_argument(bound->kernels[step], i, sizeof(cl_mem), &memory[which]));
+        }
+    }
+    return TUNER_OK;
+}
+
+tuner_status tn_launch_steps(const tn_bound* bound, tn_steps steps, tn_lane* lane,
+                             const tn_operands* operands, const cl_mem form[TN_MAX_SCRATCH]) {
+    cl_mem scratch[TN_MAX_SCRATCH] = {0};
+    if (form) memcpy(scratch, form, sizeof scratch);
+    TN_TRY(tn_lend(lane, &bound->plan, scratch));
+    for (int i = 0; i < bound->plan.step_count; i++) {
+        const tn_step* step = &bound->plan.steps[i];
+        if (steps == (step->launch->once ? TN_OTHER_STEPS : TN_PREPARING_STEPS)) continue;
+        TN_TRY(set_operands(bound, i, operands, scratch));
+        TN_TRY(tn_enqueue(lane->queue, bound->kernels[i], &step->range, NULL));
+    }
+    return TUNER_OK;
+}

@@ -1,0 +1,27 @@
+// A plan made ready to run: its kernels built, and every argument that never changes set.
+#ifndef TN_BOUND_H
+#define TN_BOUND_H
+
+#include "builder.h"
+#include "lane.h"
+
+typedef struct {
+    tn_plan plan;
+    cl_kernel kernels[TN_MAX_LAUNCHES];
+    int scalar_dtypes[TN_MAX_SCALARS];
+    int launches;   // of each call, once weights are prepared
+    uint64_t form;  // plans that agree on it make the same form of the same weights
+} tn_bound;
+
+typedef enum { TN_ALL_STEPS, TN_PREPARING_STEPS, TN_OTHER_STEPS } tn_steps;
+
+// Call `tn_bound_free` afterwards, whatever the result.
+tuner_status tn_bind(tn_builder* builder, const tn_target* target, const tn_config* config,
+                     tn_bound* bound);
+void tn_bound_free(tn_bound* bound);
+
+// Enqueues some steps. `form` is NULL, or has memory that stands in for the prepared scratch.
+tuner_status tn_launch_steps(const tn_bound* bound, tn_steps steps, tn_lane* lane,
+                             const tn_operands* operands, const cl_mem form[TN_MAX_SCRATCH]);
+
+#endif

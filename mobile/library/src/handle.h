@@ -1,0 +1,51 @@
+// What a `tuner` holds. Its lock covers all of it.
+#ifndef TN_HANDLE_H
+#define TN_HANDLE_H
+
+#include <pthread.h>
+
+#include "bound.h"
+#include "select.h"
+
+enum { TN_BUCKETS = 256, TN_KEPT_PLANS = 1024 };
+
+// How far the candidates for a request have been timed. It is stored as it stands.
+typedef struct {
+    tn_config best;
+    uint16_t has_best;
+    uint16_t tried;  // of the challengers
+} tn_contest;
+
+// A request that has been seen, and what runs it.
+typedef struct tn_entry {
+    struct tn_entry* next;  // in its bucket
+    tn_target target;
+    tn_choice choice;
+    tuner_choice summary;
+    tn_bound bound;
+    tn_contest contest;
+    bool with_prepared;  // whether its last call had prepared weights
+} tn_entry;
+
+// What is known of a config with its programs.
+typedef struct tn_verdict {
+    struct tn_verdict* next;
+    uint64_t hash;
+    tuner_status status;
+    char reason[];
+} tn_verdict;
+
+struct tuner {
+    pthread_mutex_t lock;
+    tuner_options options;  // without its texts, which are the caller's
+    tn_device device;
+    tn_identity identity;
+    tn_cache cache;
+    tn_builder builder;
+    tn_lane lane;
+    tn_verdict* verdicts;
+    tn_entry* entries[TN_BUCKETS];
+    int entry_count;
+};
+
+#endif

@@ -1,0 +1,59 @@
+// Integers are copied by their low bytes: every platform of interest is little-endian.
+#include "number.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "schema.h"
+
+static uint16_t to_half(double value) {
+    const unsigned sign = signbit(value) ? 0x8000 : 0;
+    const double size = fabs(value);
+    if (!(size < 65520)) return (uint16_t)(sign | (isnan(value) ? 0x7E00 : 0x7C00));
+    const int exponent = size < 0x1p-14 ? -14 : ilogb(size);
+    // A mantissa that rounds up carries into the exponent.
+    const unsigned mantissa = (unsigned)nearbyint(ldexp(size, 10 - exponent));
+    return (uint16_t)(sign | (((unsigned)(exponent + 14) << 10) + mantissa));
+}
+
+static double from_half(uint16_t bits) {
+    const int exponent = bits >> 10 & 31, mantissa = bits & 1023;
+    double size = exponent ? ldexp(mantissa + 1024, exponent - 25) : ldexp(mantissa, -24);
+    if (exponent == 31) size = mantissa ? NAN : INFINITY;
+    return bits & 0x8000 ? -size : size;
+}
+
+void tn_store(int kind, int size, double value, void* place) {
+    union {
+        uint16_t half;
+        float single;
+        double real;
+        uint64_t whole;
+    } as = {.real = value};
+    if (kind != TN_FLOAT) {
+        const bool fits = value >= -0x1p63 && value < 0x1p64;
+        as.whole = !fits ? 0 : value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
+    } else if (size == 2) {
+        as.half = to_half(value);
+    } else if (size == 4) {
+        as.single = (float)value;
+    }
+    memcpy(place, &as, (size_t)size);
+}
+
+double tn_fetch(int kind, int size, const void* place) {
+    union {
+        uint64_t whole;
+        uint16_t half;
+        float single;
+        double real;
+    } as = {0};
+    memcpy(&as, place, (size_t)size);
+    if (kind == TN_FLOAT) return size == 2 ? from_half(as.half) : size == 4 ? as.single : as.real;
+    const uint64_t sign = UINT64_C(1) << (8 * size - 1);
+    return kind == TN_SIGNED ? (double)(int64_t)((as.whole ^ sign) - sign) : (double)as.whole;
+}
+
+double tn_epsilon(int size) {
+    return size == 2 ? 0x1p-10 : size == 4 ? 0x1p-23 : 0x1p-52;
+}

@@ -1,0 +1,82 @@
+#include "plan.h"
+
+#include <string.h>
+
+static void resolve_range(const tn_launch* launch, tn_scope* scope, tn_range* range) {
+    for (cl_uint axis = 0; launch->global[axis]; axis = ++range->dimensions) {
+        int64_t global = tn_value(scope, launch->global[axis]), local = 0;
+        if (launch->local[axis]) {
+            local = tn_value(scope, launch->local[axis]);
+            scope->undefined |= !tn_apply(TN_ROUND_UP, global, local, &global);
+        }
+        range->global[axis] = (size_t)global;
+        range->local[axis] = (size_t)local;
+        scope->undefined |= (int64_t)range->global[axis] != global;  // in a 32-bit process
+    }
+}
+
+static void resolve_options(const tn_launch* launch, tn_scope* scope, tn_text* text) {
+    tn_text_add(text, "", 0);
+    for (int i = 0; i < launch->option_count; i++) {
+        const tn_option* option = &launch->options[i];
+        const long long value = tn_value(scope, option->value);
+        const char* gap = text->size ? " " : "";
+        if (option->is_macro) {
+            tn_text_print(text, "%s-D%s=%lld", gap, option->text, value);
+        } else if (value) {
+            tn_text_print(text, "%s%s", gap, option->text);
+        }
+    }
+}
+
+static void resolve_step(const tn_launch* launch, tn_scope* scope, tn_step* step) {
+    step->launch = launch;
+    resolve_range(launch, scope, &step->range);
+    resolve_options(launch, scope, &step->options);
+    for (int i = 0; i < launch->argument_count; i++) {
+        if (launch->arguments[i].kind != TN_INTEGER) continue;
+        const int64_t value = tn_value(scope, launch->arguments[i].which);
+        scope->undefined |= value < INT32_MIN || value > INT32_MAX;
+        step->integers[i] = (int32_t)value;
+    }
+}
+
+static tn_memory resolve_scratch(const tn_scratch* declared, tn_scope* scope) {
+    tn_memory memory = {.bytes = tn_value(scope, declared->bytes), .prepared = declared->prepared};
+    if (memory.bytes <= 0) return (tn_memory){0};
+    memory.element_size = tn_value(scope, declared->element_size);
+    if (declared->width) {
+        memory.width = tn_value(scope, declared->width);
+        memory.height = tn_value(scope, declared->height);
+    }
+    return memory;
+}
+
+tuner_status tn_make_plan(const tn_target* target, const tn_config* config, tn_plan* plan) {
+    const tn_family* family = &target->request.kernel->families[config->family];
+    tn_scope scope;
+    tn_config_scope(target, config, &scope);
+    memset(plan, 0, sizeof *plan);
+    for (int i = 0; i < family->scratch_count; i++) {
+        plan->scratch[i] = resolve_scratch(&family->scratch[i], &scope);
+    }
+    for (int i = 0; i < family->launch_count; i++) {
+        if (!tn_value(&scope, family->launches[i].when)) continue;
+        tn_step* step = &plan->steps[plan->step_count++];
+        resolve_step(&family->launches[i], &scope, step);
+        if (step->options.failed) return tn_out_of_memory();
+    }
+    plan->local_memory_limit = tn_value(&scope, family->local_memory_limit);
+    if (scope.undefined) return tn_fail(TUNER_UNSUPPORTED, "a size is undefined or too large");
+    return TUNER_OK;
+}
+
+void tn_plan_free(tn_plan* plan) {
+    for (int i = 0; i < plan->step_count; i++) tn_text_free(&plan->steps[i].options);
+}
+
+void tn_source_of(const tn_launch* launch, tn_text* source) {
+    for (const uint16_t* piece = launch->source; *piece; piece++) {
+        tn_text_add(source, tn_pieces[*piece], strlen(tn_pieces[*piece]));
+    }
+}

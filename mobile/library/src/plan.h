@@ -1,0 +1,35 @@
+// Resolves a legal config into programs, scratch and launches, as tuner/plan.py does.
+#ifndef TN_PLAN_H
+#define TN_PLAN_H
+
+#include "program.h"
+#include "target.h"
+
+// A scratch buffer, or an image if it has a width. A plan does not use one of no bytes.
+typedef struct {
+    int64_t bytes, element_size, width, height;
+    bool prepared;
+} tn_memory;
+
+typedef struct {
+    const tn_launch* launch;
+    tn_text options;
+    tn_range range;
+    int32_t integers[TN_MAX_ARGUMENTS];  // at the places of the launch's integer arguments
+} tn_step;
+
+typedef struct {
+    tn_memory scratch[TN_MAX_SCRATCH];
+    tn_step steps[TN_MAX_LAUNCHES];
+    int step_count;
+    int64_t local_memory_limit;
+} tn_plan;
+
+// Gives TUNER_UNSUPPORTED if a size is undefined. Call `tn_plan_free` whatever the result.
+tuner_status tn_make_plan(const tn_target* target, const tn_config* config, tn_plan* plan);
+void tn_plan_free(tn_plan* plan);
+
+// Adds the text of a launch's program.
+void tn_source_of(const tn_launch* launch, tn_text* source);
+
+#endif

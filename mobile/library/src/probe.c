@@ -1,0 +1,127 @@
+#include "probe.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "miniature.h"
+#include "trial.h"
+
+enum { EFFORT = 1 << 24 };
+// A stored verdict starts with one of these. After FAILED comes the reason.
+enum { PASSED = 'P', FAILED = 'F', STARTED = 'S', UNKNOWN = '?' };
+
+static tuner_status probe(tuner* handle, const tn_target* target, const tn_config* config,
+                          const tn_plan* plan) {
+    const tn_target small = tn_miniature(target, config, plan);
+    const tn_family* family = &target->request.kernel->families[config->family];
+    tn_bound bound;
+    tn_trial trial = {0};
+    tuner_status status = tn_bind(&handle->builder, &small, config, &bound);
+    if (!status) status = tn_trial_open(handle->lane.place, &small, &trial);
+    if (!status) status = tn_trial_check(&trial, &bound, family, EFFORT);
+    tn_trial_free(&trial);
+    tn_bound_free(&bound);
+    return status;
+}
+
+static void store(const tuner* handle, const tn_text* key, char outcome, const char* reason) {
+    tn_text verdict = {0};
+    tn_text_print(&verdict, "%c%s", outcome, reason);
+    if (!verdict.failed) tn_cache_write(&handle->cache, "verdict", key, verdict.data, verdict.size);
+    tn_text_free(&verdict);
+}
+
+// STARTED is only written under the lock, so whoever finds it there knows that its writer died.
+static tuner_status probe_once(tuner* handle, const tn_target* target, const tn_config* config,
+                               const tn_plan* plan, const tn_text* key, bool last_resort) {
+    const int lock = tn_cache_lock(&handle->cache);
+    tn_text stored = {0};
+    const int outcome =
+        tn_cache_read(&handle->cache, "verdict", key, &stored) ? stored.data[0] : UNKNOWN;
+    tuner_status status = TUNER_OK;
+    if (outcome == FAILED) {
+        status = tn_fail(TUNER_UNSUPPORTED, "%s", stored.data + 1);
+    } else if (outcome == STARTED && !last_resort) {
+        status = tn_fail(TUNER_UNSUPPORTED, "the last process that tried it died");
+    } else if (outcome != PASSED) {
+        store(handle, key, STARTED, "");
+        status = probe(handle, target, config, plan);
+        // A driver's error may be a passing one, so the next process tries again.
+        const bool refuted = status == TUNER_UNSUPPORTED || status == TUNER_BUILD_FAILED;
+        store(handle, key,
+              !status   ? PASSED
+              : refuted ? FAILED
+                        : UNKNOWN,
+              refuted ? tuner_last_error() : "");
+    }
+    tn_text_free(&stored);
+    tn_cache_unlock(lock);
+    return status;
+}
+
+static void remember(tuner* handle, uint64_t hash, tuner_status status) {
+    const char* reason = status ? tuner_last_error() : "";
+    tn_verdict* verdict = malloc(sizeof(tn_verdict) + strlen(reason) + 1);
+    if (!verdict) return;
+    *verdict = (tn_verdict){handle->verdicts, hash, status};
+    strcpy(verdict->reason, reason);
+    handle->verdicts = verdict;
+}
+
+static tuner_status judge(tuner* handle, const tn_target* target, const tn_config* config,
+                          const tn_plan* plan, const tn_text* key, bool last_resort,
+                          tn_bound* bound) {
+    const uint64_t hash = tn_hash(key->data, key->size);
+    const tn_verdict* known = handle->verdicts;
+    while (known && known->hash != hash) known = known->next;
+    if (known && known->status) return tn_fail(known->status, "%s", known->reason);
+
+    const bool probing =
+        !known && !handle->options.skip_probes && !target->request.kernel->needs_own_inputs;
+    tuner_status status =
+        probing ? probe_once(handle, target, config, plan, key, last_resort) : TUNER_OK;
+    if (!status) status = tn_bind(&handle->builder, target, config, bound);
+    if (status != TUNER_OUT_OF_MEMORY && (status || !known)) remember(handle, hash, status);
+    if (status) tn_warn(handle, target, config);
+    return status;
+}
+
+tuner_status tn_bind_checked(tuner* handle, const tn_target* target, const tn_config* config,
+                             bool last_resort, tn_bound* bound) {
+    tn_plan plan;
+    tn_text key = {0};
+    char name[512];
+    memset(bound, 0, sizeof *bound);
+    tuner_status status = tn_make_plan(target, config, &plan);
+    if (!status) {
+        tn_config_text(target->request.kernel, config, name, sizeof name);
+        tn_text_print(&key, "%s\n", name);
+        for (int i = 0; i < plan.step_count; i++) tn_program_key(&plan.steps[i], &key);
+        status = key.failed ? tn_out_of_memory()
+                            : judge(handle, target, config, &plan, &key, last_resort, bound);
+    }
+    if (status) tn_bound_free(bound);
+    tn_text_free(&key);
+    tn_plan_free(&plan);
+    return status;
+}
+
+void tn_warn(const tuner* handle, const tn_target* target, const tn_config* config) {
+    if (!handle->options.warn) return;
+    char name[256];
+    tn_text message = {0};
+    tn_config_text(target->request.kernel, config, name, sizeof name);
+    tn_text_print(&message, "%s cannot run ", name);
+    tn_label(&target->request, &message);
+    tn_text_print(&message, " on %s: %s", handle->identity.model.name, tuner_last_error());
+    if (!message.failed) handle->options.warn(message.data, handle->options.warn_context);
+    tn_text_free(&message);
+}
+
+void tn_forget_verdicts(tuner* handle) {
+    while (handle->verdicts) {
+        tn_verdict* next = handle->verdicts->next;
+        free(handle->verdicts);
+        handle->verdicts = next;
+    }
+}

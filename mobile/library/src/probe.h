@@ -1,0 +1,17 @@
+// Binds a config once it has passed a small run, whose verdict is kept even if that run kills.
+#ifndef TN_PROBE_H
+#define TN_PROBE_H
+
+#include "handle.h"
+
+// The first failure of a config is a warning. `last_resort` is tried again although a process has
+// died in it. `bound` is left empty after a failure.
+tuner_status tn_bind_checked(tuner* handle, const tn_target* target, const tn_config* config,
+                             bool last_resort, tn_bound* bound);
+
+// Passes the last error on to the app, as the reason why a config is not used.
+void tn_warn(const tuner* handle, const tn_target* target, const tn_config* config);
+
+void tn_forget_verdicts(tuner* handle);
+
+#endif

@@ -1,0 +1,147 @@
+// `tuner_refine`: each challenger meets the config in use in a duel. A contest is saved before a
+// duel too, so a challenger that kills the process is not tried again.
+#include <stdlib.h>
+
+#include "entries.h"
+#include "probe.h"
+#include "reference.h"
+#include "trial.h"
+
+enum { SHORTLIST = 6, EFFORT = 1 << 22, LAPS = 5, LAP_NS = 2000000, MOST_REPEATS = 64 };
+// A challenger must take less than this share of the time. At twice the time it is given up.
+static const double MARGIN = 0.95;
+
+// Keeps the most promising configs, and among them the best default.
+static void shorten(tn_choices* choices) {
+    int first_default = 0;
+    while (first_default < choices->count && choices->items[first_default].match != TN_DEFAULT) {
+        first_default++;
+    }
+    const int kept = first_default < choices->count ? first_default + 1 : first_default;
+    if (kept > SHORTLIST && first_default < choices->count) {
+        choices->items[SHORTLIST - 1] = choices->items[first_default];
+    }
+    // The last default is the plain fallback, which is too slow to be worth a run at full size.
+    const int worth = choices->count - 1 > kept ? choices->count - 1 : kept;
+    choices->count = worth < SHORTLIST ? worth : SHORTLIST;
+}
+
+// By the wall clock, because some drivers' own timers give nonsense.
+static tuner_status lap(tn_trial* trial, const tn_bound* bound, bool prepared, int64_t* best_ns) {
+    const int64_t wanted = LAP_NS / *best_ns + 1;
+    const int64_t repeats = wanted < MOST_REPEATS ? wanted : MOST_REPEATS;
+    tn_lane* lane = &trial->lane;
+    TN_TRY(tn_launch_steps(bound, TN_PREPARING_STEPS, lane, &trial->operands, NULL));
+    TN_TRY(tn_finish(lane->queue));
+    const int64_t start = tn_now();
+    for (int i = 0; i < repeats; i++) {
+        TN_TRY(tn_launch_steps(bound, prepared ? TN_OTHER_STEPS : TN_ALL_STEPS, lane,
+                               &trial->operands, NULL));
+    }
+    TN_TRY(tn_finish(lane->queue));
+    const int64_t each = (tn_now() - start) / repeats + 1;
+    if (each < *best_ns) *best_ns = each;
+    return TUNER_OK;
+}
+
+static tuner_status race(tn_trial* trial, const tn_entry* entry, const tn_bound* challenger,
+                         bool* faster) {
+    int64_t theirs = INT64_MAX, ours = INT64_MAX;
+    for (int i = 0; i < LAPS && (i < 2 || theirs / 2 < ours); i++) {
+        TN_TRY(lap(trial, &entry->bound, entry->with_prepared, &ours));
+        TN_TRY(lap(trial, challenger, entry->with_prepared, &theirs));
+    }
+    *faster = (double)theirs < MARGIN * (double)ours;
+    return TUNER_OK;
+}
+
+// A challenger that cannot run, or is wrong, simply loses.
+static bool duel(tuner* handle, tn_entry* entry, const tn_config* config) {
+    const tn_target* target = &entry->target;
+    const tn_family* families = target->request.kernel->families;
+    tn_bound challenger;
+    if (tn_bind_checked(handle, target, config, false, &challenger)) return false;
+    tn_trial trial;
+    bool wins = false;
+    tuner_status status = tn_trial_open(handle->lane.place, target, &trial);
+    if (!status) status = tn_trial_check(&trial, &challenger, &families[config->family], EFFORT);
+    if (!status && tn_trial_check(&trial, &entry->bound, &families[entry->choice.config.family],
+                                  EFFORT) == TUNER_UNSUPPORTED) {
+        tn_warn(handle, target, &entry->choice.config);
+        wins = true;
+    }
+    if (!status && !wins) status = race(&trial, entry, &challenger, &wins);
+    if (status) tn_warn(handle, target, config);
+    tn_trial_free(&trial);
+    tn_bound_free(wins ? &entry->bound : &challenger);
+    if (wins) {
+        entry->bound = challenger;
+        entry->choice.config = *config;
+    }
+    return wins;
+}
+
+static void challenge(tuner* handle, tn_entry* entry, const tn_config* config,
+                      tuner_refinement* result) {
+    entry->contest.tried++;
+    if (tn_same_config(config, &entry->choice.config)) return;
+    tn_save_contest(handle, entry);
+    result->timed++;
+    result->improved += duel(handle, entry, config);
+    entry->choice = (tn_choice){entry->choice.config, TN_REFINED, false};
+    entry->contest.best = entry->choice.config;
+    entry->contest.has_best = true;
+    tn_save_contest(handle, entry);
+    tn_summarise(entry);
+}
+
+static bool wants_refining(const tn_entry* entry) {
+    const bool tuned_here = entry->choice.match == TN_EXACT && !entry->choice.stale;
+    return !tuned_here && entry->bound.plan.step_count > 0 &&
+           tn_reference_for(entry->target.request.kernel);
+}
+
+// Holds the duel at `place` of the shortlist if it is due, or counts it as remaining.
+static tuner_status advance(tuner* handle, tn_entry* entry, int place, bool in_time,
+                            tuner_refinement* result) {
+    if (!wants_refining(entry) || entry->contest.tried > place) return TUNER_OK;
+    tn_choices choices;
+    const tuner_status status = tn_select(&entry->target, &choices);
+    shorten(&choices);
+    if (!status && place < choices.count) {
+        const tn_config* config = &choices.items[place].config;
+        if (in_time) {
+            challenge(handle, entry, config, result);
+        } else {
+            result->remaining += !tn_same_config(config, &entry->choice.config);
+        }
+    }
+    free(choices.items);
+    return status;
+}
+
+// Every problem gets its first challenger before any gets its second.
+static tuner_status refine(tuner* handle, double seconds, tuner_refinement* result) {
+    const int64_t start = tn_now();
+    TN_TRY(tn_finish(handle->lane.queue));
+    for (int place = 0; place < SHORTLIST; place++) {
+        for (int bucket = 0; bucket < TN_BUCKETS; bucket++) {
+            for (tn_entry* entry = handle->entries[bucket]; entry; entry = entry->next) {
+                const bool in_time = (double)(tn_now() - start) < seconds * 1e9;
+                TN_TRY(advance(handle, entry, place, in_time, result));
+            }
+        }
+    }
+    return TUNER_OK;
+}
+
+tuner_status tuner_refine(tuner* handle, double seconds, tuner_refinement* result) {
+    if (!handle) return tn_null_argument(__func__);
+    if (!(seconds >= 0)) return tn_fail(TUNER_BAD_ARGUMENT, "seconds must be zero or more");
+    tuner_refinement counts = {0};
+    pthread_mutex_lock(&handle->lock);
+    const tuner_status status = refine(handle, seconds, &counts);
+    pthread_mutex_unlock(&handle->lock);
+    if (result) *result = counts;
+    return status;
+}

@@ -1,0 +1,93 @@
+// `tuner_run` and `tuner_lookup`.
+#include "entries.h"
+#include "prepared.h"
+
+static tuner_status check_buffer(const tuner* handle, const char* name, const tn_layout* layout,
+                                 cl_mem buffer) {
+    size_t size = 0;
+    cl_context context = NULL;
+    if (!buffer) return tn_fail(TUNER_BAD_ARGUMENT, "no buffer was given for %s", name);
+    tn_cl.GetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL);
+    tn_cl.GetMemObjectInfo(buffer, CL_MEM_CONTEXT, sizeof context, &context, NULL);
+    if (context != handle->lane.place.context) {
+        return tn_fail(TUNER_BAD_ARGUMENT, "%s is not a buffer of the queue's context", name);
+    }
+    const int64_t needed = layout->extent * layout->element_size;
+    if ((uint64_t)needed > size) {
+        return tn_fail(TUNER_BAD_ARGUMENT, "%s needs %lld bytes, and its buffer has %zu", name,
+                       (long long)needed, size);
+    }
+    return TUNER_OK;
+}
+
+static bool spans_meet(const tn_layout* a, const tn_layout* b) {
+    return a->offset * a->element_size < b->extent * b->element_size &&
+           b->offset * b->element_size < a->extent * a->element_size;
+}
+
+static tuner_status check_operands(const tuner* handle, const tn_target* target,
+                                   tn_operands* operands) {
+    const tn_declaration* kernel = target->request.kernel;
+    const tn_layout* layouts = target->layouts;
+    cl_mem* buffers = operands->arrays;
+    if (operands->prepared) {
+        if (operands->prepared->owner != handle) {
+            return tn_fail(TUNER_BAD_ARGUMENT, "the weights were prepared by another tuner");
+        }
+        buffers[operands->prepared_array] = operands->prepared->copy;
+    }
+    for (int i = 0; i < kernel->array_count; i++) {
+        if (layouts[i].extent == 0) {
+            buffers[i] = NULL;
+            continue;
+        }
+        TN_TRY(check_buffer(handle, kernel->arrays[i].name, &layouts[i], buffers[i]));
+        for (int j = 0; j < i; j++) {
+            const bool written = layouts[i].output || layouts[j].output;
+            if (written && buffers[i] == buffers[j] && spans_meet(&layouts[i], &layouts[j])) {
+                return tn_fail(TUNER_BAD_ARGUMENT, "%s overlaps %s", kernel->arrays[i].name,
+                               kernel->arrays[j].name);
+            }
+        }
+    }
+    return TUNER_OK;
+}
+
+static tuner_status run(tuner* handle, const tn_request* request, tn_operands* operands) {
+    tn_entry* entry;
+    TN_TRY(tn_entry_for(handle, request, &entry));
+    const tn_bound* bound = &entry->bound;
+    if (bound->plan.step_count == 0) return TUNER_OK;
+    TN_TRY(check_operands(handle, &entry->target, operands));
+    entry->with_prepared = operands->prepared != NULL;
+    if (operands->prepared) return tn_launch_prepared(bound, &handle->lane, operands);
+    return tn_launch_steps(bound, TN_ALL_STEPS, &handle->lane, operands, NULL);
+}
+
+tuner_status tuner_run(tuner* handle, const char* kernel, const tuner_arg* args, int count) {
+    if (!handle) return tn_null_argument(__func__);
+    tn_request request;
+    tn_operands operands;
+    TN_TRY(tn_read_call(kernel, args, count, &request, &operands));
+    pthread_mutex_lock(&handle->lock);
+    const tuner_status status = run(handle, &request, &operands);
+    pthread_mutex_unlock(&handle->lock);
+    return status;
+}
+
+tuner_status tuner_lookup(tuner* handle, const char* kernel, const tuner_arg* args, int count,
+                          tuner_choice* choice) {
+    if (!handle || !choice) return tn_null_argument(__func__);
+    tn_request request;
+    tn_operands operands;
+    tn_entry* entry;
+    TN_TRY(tn_read_call(kernel, args, count, &request, &operands));
+    pthread_mutex_lock(&handle->lock);
+    const tuner_status status = tn_entry_for(handle, &request, &entry);
+    if (!status) {
+        entry->with_prepared |= operands.prepared != NULL;
+        *choice = entry->summary;
+    }
+    pthread_mutex_unlock(&handle->lock);
+    return status;
+}

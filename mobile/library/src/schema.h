@@ -1,0 +1,205 @@
+// The shape of the data in the generated tables.c: declarations, sources and tuned rows.
+//
+// Lists of expressions and of source pieces end with 0, and lists of texts with NULL.
+#ifndef TN_SCHEMA_H
+#define TN_SCHEMA_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "device.h"
+#include "sizes.h"
+
+// ---- Expressions
+
+typedef uint16_t tn_expr;  // an index into `tn_nodes`; 0 is none
+
+typedef enum {
+    TN_NUMBER,  // tn_numbers[a]
+    TN_SLOT,    // the value of the name in slot a
+    TN_IF,
+    TN_AND,
+    TN_OR,
+    TN_ADD,
+    TN_SUBTRACT,
+    TN_MULTIPLY,
+    TN_DIVIDE,
+    TN_MODULO,
+    TN_EQUAL,
+    TN_UNEQUAL,
+    TN_LESS,
+    TN_AT_MOST,
+    TN_GREATER,
+    TN_AT_LEAST,
+    TN_MIN,
+    TN_MAX,
+    TN_CEIL_DIV,
+    TN_ROUND_UP
+} tn_operator;
+
+typedef struct {
+    uint16_t op, a, b, c;
+} tn_node;
+
+// Slots hold the device's numbers and these limits; then a kernel's keys, call values and derived
+// values; then a family's parameters and derived values.
+enum {
+    TN_FP16 = TN_DEVICE_NUMBERS,
+    TN_FP64,
+    TN_IS_CPU,
+    TN_IS_GPU,
+    TN_IS_MOBILE,
+    TN_SCRATCH_LIMIT,
+    TN_LIMITS
+};
+
+// ---- Families
+
+typedef struct {
+    const char* name;
+    const int64_t* values;
+    int count;
+} tn_parameter;
+
+typedef struct {
+    tn_expr bytes, element_size;
+    tn_expr width, height;  // of an image
+    bool prepared;
+} tn_scratch;
+
+// Text for the compiler's options: `-Dtext=value` for a macro, else `text` if `value` holds.
+typedef struct {
+    const char* text;
+    tn_expr value;
+    bool is_macro;
+} tn_option;
+
+typedef enum { TN_INTEGER, TN_ARRAY, TN_SCALAR, TN_SCRATCH } tn_argument_kind;
+
+typedef struct {
+    uint16_t kind;
+    uint16_t which;  // an expression for an integer, else an index among those of its kind
+} tn_argument;
+
+typedef struct {
+    const char* kernel;
+    const uint16_t* source;  // indexes into `tn_pieces`
+    const tn_option* options;
+    const char* const* substitutions;
+    const tn_argument* arguments;
+    int option_count, substitution_count, argument_count;
+    tn_expr global[4], local[4], when;
+    bool once;
+} tn_launch;
+
+typedef struct {
+    const char* name;
+    const char* const* vendors;  // empty for all
+    const char* const* extensions;
+    const tn_parameter* parameters;  // by name
+    const tn_scratch* scratch;
+    const tn_launch* launches;
+    int parameter_count, scratch_count, launch_count;
+    const tn_expr* definitions;  // for each slot; a parameter's is its default
+    const tn_expr *rules, *search_constraints;
+    tn_expr applies, priority, cost, local_memory_limit;
+    bool exact;
+    float error_factor;
+} tn_family;
+
+typedef struct {
+    uint16_t family;
+    uint16_t picks[TN_MAX_PARAMETERS];  // for each parameter, an index into its values
+} tn_config;
+
+// ---- Tuned rows
+
+typedef struct {
+    const char *vendor, *name, *driver_kind, *category;
+    int64_t compute_units;
+} tn_model;
+
+typedef struct {
+    tn_config config;
+    bool old_source;
+    int64_t time_ns, device_time_ns;
+} tn_ranked;
+
+typedef struct {
+    int32_t problem[TN_MAX_KEYS];  // a choice is its index
+    uint32_t first, count;         // in the table's `ranked`; the winner is first
+    uint32_t driver;               // an index into `tn_drivers`
+} tn_row;
+
+// One kernel's rows for one device, in the order that breaks ties between neighbours.
+typedef struct {
+    tn_model model;
+    const tn_row* rows;
+    const tn_ranked* ranked;
+    int row_count;
+} tn_table;
+
+// ---- Kernels
+
+// A key of the problems, or a call value.
+typedef struct {
+    const char* name;
+    const char* const* choices;  // NULL for a number
+    int32_t minimum, maximum;
+    int32_t fallback;    // a key's default, or -1
+    tn_expr equivalent;  // the value under which a problem is looked up
+    bool flag;
+} tn_input;
+
+// A dtype is the value of an expression: ten times its size, plus its kind.
+enum { TN_FLOAT, TN_SIGNED, TN_UNSIGNED };
+
+typedef struct {
+    const char* name;
+    const tn_expr *shape, *strides;
+    tn_expr dtype, offset, input, when;
+    bool output;
+} tn_array;
+
+typedef struct {
+    const char* name;
+    tn_expr dtype;
+    double fallback, trial;
+    tn_expr when;
+} tn_scalar;
+
+typedef struct {
+    const char* message;
+    tn_expr condition;
+} tn_requirement;
+
+typedef struct {
+    const char* name;
+    const tn_input* inputs;  // the keys, then the call values
+    const tn_requirement* requirements;
+    const tn_array* arrays;
+    const tn_scalar* scalars;
+    const tn_family* families;  // by name
+    const tn_table* tables;     // by model
+    int key_count, input_count, requirement_count, array_count, scalar_count, family_count;
+    int table_count;
+    int slot_count;               // a family's parameters come after these
+    const tn_expr* definitions;   // for each slot
+    tn_expr flops, terms, exact;  // the last two are those of the declaration's [check]
+    bool built_in;
+    bool needs_own_inputs;  // made-up numbers will not do as test data
+} tn_declaration;
+
+extern const tn_node tn_nodes[];
+extern const int64_t tn_numbers[];
+extern const char* const tn_pieces[];
+extern const char* const tn_drivers[];
+extern const tn_declaration* const tn_kernels[];  // ends with NULL
+extern const char tn_export_id[];                 // changes with anything in the tables
+
+// Pairs of a word that a driver reports, and the name that it stands for.
+extern const char* const tn_vendor_words[];
+extern const char* const tn_driver_words[];
+extern const char* const tn_mobile_vendors[];
+
+#endif

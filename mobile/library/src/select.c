@@ -1,0 +1,146 @@
+#include "select.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "nearness.h"
+
+const char* const tn_match_names[] = {"exact", "refined", "nearest", "similar-device", "default"};
+
+typedef struct {
+    int64_t score;
+    tn_neighbour neighbour;
+    const tn_ranked* ranked;
+} candidate;
+
+bool tn_same_config(const tn_config* a, const tn_config* b) {
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+static void offer(const tn_target* target, tn_choice choice, tn_choices* choices) {
+    for (int i = 0; i < choices->count; i++) {
+        if (tn_same_config(&choices->items[i].config, &choice.config)) return;
+    }
+    if (!tn_is_legal(target, &choice.config)) return;
+    tn_choice* items = realloc(choices->items, (size_t)(choices->count + 1) * sizeof(tn_choice));
+    choices->failed |= !items;
+    if (!items) return;
+    choices->items = items;
+    items[choices->count++] = choice;
+}
+
+static void offer_tuned(const tn_target* target, const tn_row* row, const tn_ranked* ranked,
+                        tn_match match, tn_choices* choices) {
+    const bool new_driver = match != TN_SIMILAR_DEVICE &&
+                            strcmp(tn_drivers[row->driver], target->device->driver.data) != 0;
+    offer(target, (tn_choice){ranked->config, match, ranked->old_source || new_driver}, choices);
+}
+
+static int64_t cost_in(tn_scope* scope, const tn_family* family) {
+    const int64_t cost = tn_value(scope, family->cost);
+    return scope->undefined || cost < 0 ? 0 : cost;
+}
+
+// Scales a row's time by the family's cost here, over its cost where the row was measured.
+static int64_t score_of(const tn_target* target, const tn_table* table, tn_neighbour neighbour,
+                        const tn_ranked* ranked) {
+    const tn_declaration* kernel = target->request.kernel;
+    const tn_family* family = &kernel->families[ranked->config.family];
+    const tn_request measured_on = tn_row_request(kernel, neighbour.row);
+    tn_scope here, there;
+    tn_config_scope(target, &ranked->config, &here);
+    tn_request_scope(target->device, &measured_on, &there);
+    tn_set(&there, TN_COMPUTE_UNITS, table->model.compute_units);
+    tn_enter_config(kernel, &ranked->config, &there);
+    return tn_score(ranked, cost_in(&here, family), cost_in(&there, family), neighbour.distance);
+}
+
+static bool worth_trying(const tn_target* target, const tn_config* config) {
+    tn_scope scope;
+    tn_config_scope(target, config, &scope);
+    return tn_all_hold(&scope, target->request.kernel->families[config->family].search_constraints);
+}
+
+static void offer_neighbours(const tn_target* target, const int32_t* problem, const tn_table* table,
+                             tn_match match, tn_choices* choices) {
+    tn_neighbour neighbours[TN_NEIGHBOURS];
+    candidate sorted[TN_NEIGHBOURS * TN_MAX_RANKED];
+    const int found = tn_nearest(target->request.kernel, table, problem, neighbours);
+    int count = 0;
+    for (int i = 0; i < found; i++) {
+        for (uint32_t place = 0; place < neighbours[i].row->count; place++) {
+            const tn_ranked* ranked = &table->ranked[neighbours[i].row->first + place];
+            const candidate next = {score_of(target, table, neighbours[i], ranked), neighbours[i],
+                                    ranked};
+            int at = count++;
+            for (; at > 0 && sorted[at - 1].score > next.score; at--) sorted[at] = sorted[at - 1];
+            sorted[at] = next;
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        const bool near = match == TN_NEAREST && sorted[i].neighbour.distance <= TN_REACH;
+        if (near || worth_trying(target, &sorted[i].ranked->config)) {
+            offer_tuned(target, sorted[i].neighbour.row, sorted[i].ranked, match, choices);
+        }
+    }
+}
+
+static void offer_own(const tn_target* target, const int32_t* problem, const tn_table* table,
+                      tn_choices* choices) {
+    for (const tn_row* row = table->rows; row < table->rows + table->row_count; row++) {
+        if (memcmp(row->problem, problem, sizeof row->problem) != 0) continue;
+        for (uint32_t place = 0; place < row->count; place++) {
+            offer_tuned(target, row, &table->ranked[row->first + place], TN_EXACT, choices);
+        }
+    }
+    offer_neighbours(target, problem, table, TN_NEAREST, choices);
+}
+
+static void offer_defaults(const tn_target* target, tn_choices* choices) {
+    struct {
+        tn_config config;
+        int64_t priority;
+    } sorted[TN_MAX_FAMILIES], next;
+    int count = 0;
+    for (int family = 0; family < target->request.kernel->family_count; family++) {
+        if (!tn_default_config(target, family, &next.config, &next.priority)) continue;
+        int at = count++;
+        for (; at > 0 && sorted[at - 1].priority < next.priority; at--) sorted[at] = sorted[at - 1];
+        sorted[at] = next;
+    }
+    for (int i = 0; i < count; i++) {
+        offer(target, (tn_choice){sorted[i].config, TN_DEFAULT, false}, choices);
+    }
+}
+
+// The form under which a problem is tuned and looked up.
+static void canonical(const tn_target* target, int32_t* problem) {
+    const tn_declaration* kernel = target->request.kernel;
+    tn_scope scope;
+    tn_request_scope(target->device, &target->request, &scope);
+    for (int i = 0; i < kernel->key_count; i++) {
+        const tn_expr equivalent = kernel->inputs[i].equivalent;
+        problem[i] =
+            (int32_t)(equivalent ? tn_value(&scope, equivalent) : target->request.inputs[i]);
+    }
+}
+
+tuner_status tn_select(const tn_target* target, tn_choices* choices) {
+    const tn_declaration* kernel = target->request.kernel;
+    const tn_model* own = &target->device->model;
+    int32_t problem[TN_MAX_KEYS] = {0};
+    canonical(target, problem);
+    *choices = (tn_choices){0};
+    for (int i = 0; i < kernel->table_count; i++) {
+        if (tn_same_model(own, &kernel->tables[i].model)) {
+            offer_own(target, problem, &kernel->tables[i], choices);
+        }
+    }
+    const tn_table* similar[TN_MAX_TABLES];
+    const int count = tn_similar_tables(kernel, own, similar);
+    for (int i = 0; i < count; i++) {
+        offer_neighbours(target, problem, similar[i], TN_SIMILAR_DEVICE, choices);
+    }
+    offer_defaults(target, choices);
+    return choices->failed ? tn_out_of_memory() : TUNER_OK;
+}

@@ -1,0 +1,219 @@
+#include "trial.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "number.h"
+#include "reference.h"
+
+// Sums of halves stay exact up to 2048, which sums of this many small products keep well under.
+enum { EXACT_HALF_TERMS = 8192 };
+
+// Reads as NaN in every float type, and differs between arrays.
+static void poison(unsigned char* bytes, size_t size, int array) {
+    for (size_t i = 0; i < size; i++) bytes[i] = i % 2 ? 0x7F : (unsigned char)(0xF1 + array % 14);
+}
+
+// Steps to the next element, and says whether there is one.
+static bool advance(const tn_layout* layout, int64_t* index) {
+    for (int axis = layout->axes - 1; axis >= 0; axis--) {
+        if (++index[axis] < layout->shape[axis]) return true;
+        index[axis] = 0;
+    }
+    return false;
+}
+
+// Sixteen bits that look random. tuner/export/c/samples.py makes the same ones.
+static uint32_t draw(int64_t place, int array) {
+    const uint32_t mixed = ((uint32_t)place + (uint32_t)(array + 1) * 7919) * 2654435761u;
+    return (mixed ^ mixed >> 15) * 2246822519u >> 16;
+}
+
+// No float is zero, so that every dropped term shows.
+static void fill(const tn_layout* layout, int which, tn_guarded* array) {
+    static const int8_t small[] = {-2, -1, 1, 2};
+    int64_t index[TN_MAX_AXES] = {0};
+    for (bool more = layout->count > 0; more; more = advance(layout, index)) {
+        const int64_t at = tn_place_of(layout, index);
+        const uint32_t drawn = draw(at, which);
+        array->values[at] = layout->kind == TN_FLOAT ? small[drawn % 4] : (int8_t)(drawn % 100);
+        tn_store(layout->kind, layout->element_size, array->values[at],
+                 array->before + TN_GUARD_BYTES + at * layout->element_size);
+    }
+}
+
+static tuner_status open_array(tn_trial* trial, int which) {
+    const tn_layout* layout = &trial->target->layouts[which];
+    tn_guarded* array = &trial->arrays[which];
+    const int64_t bytes = layout->extent * layout->element_size;
+    if (tn_make_buffer(trial->lane.place, bytes + 2 * TN_GUARD_BYTES, &array->whole)) {
+        return TUNER_OUT_OF_MEMORY;
+    }
+    array->size = (size_t)bytes + 2 * TN_GUARD_BYTES;
+    array->before = malloc(array->size);
+    array->after = malloc(array->size);
+    array->values = calloc((size_t)layout->extent + 1, 1);
+    if (!array->before || !array->after || !array->values) return tn_out_of_memory();
+    poison(array->before, array->size, which);
+    if (layout->input) fill(layout, which, array);
+    if (bytes == 0) return TUNER_OK;
+    const cl_buffer_region region = {TN_GUARD_BYTES, (size_t)bytes};
+    cl_int code;
+    trial->operands.arrays[which] = tn_cl.CreateSubBuffer(
+        array->whole, CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
+    return tn_check(code, "clCreateSubBuffer");
+}
+
+tuner_status tn_trial_open(tn_place place, const tn_target* target, tn_trial* trial) {
+    const tn_declaration* kernel = target->request.kernel;
+    *trial = (tn_trial){.target = target};
+    TN_TRY(tn_lane_open(place, &trial->lane));
+    for (int i = 0; i < kernel->array_count; i++) {
+        if (target->layouts[i].present) TN_TRY(open_array(trial, i));
+    }
+    tn_scope scope;
+    tn_request_scope(target->device, &target->request, &scope);
+    for (int i = 0; i < kernel->scalar_count; i++) {
+        const tn_scalar* scalar = &kernel->scalars[i];
+        trial->operands.scalars[i] =
+            tn_holds(&scope, scalar->when) ? scalar->trial : scalar->fallback;
+    }
+    return TUNER_OK;
+}
+
+void tn_trial_free(tn_trial* trial) {
+    if (trial->lane.queue) tn_cl.Finish(trial->lane.queue);
+    for (int i = 0; i < TN_MAX_ARRAYS; i++) {
+        if (trial->operands.arrays[i]) tn_cl.ReleaseMemObject(trial->operands.arrays[i]);
+        if (trial->arrays[i].whole) tn_cl.ReleaseMemObject(trial->arrays[i].whole);
+        free(trial->arrays[i].before);
+        free(trial->arrays[i].after);
+        free(trial->arrays[i].values);
+    }
+    tn_lane_free(&trial->lane);
+}
+
+static tuner_status poison_scratch(tn_lane* lane, const tn_plan* plan) {
+    cl_mem scratch[TN_MAX_SCRATCH] = {0};
+    tuner_status status = tn_lend(lane, plan, scratch);
+    for (int slot = 0; !status && slot < TN_MAX_SCRATCH; slot++) {
+        if (!scratch[slot] || plan->scratch[slot].width) continue;
+        const size_t size = (size_t)plan->scratch[slot].bytes;
+        unsigned char* bytes = malloc(size);
+        if (!bytes) return tn_out_of_memory();
+        poison(bytes, size, TN_MAX_ARRAYS);
+        status = tn_write(lane->queue, scratch[slot], size, bytes);
+        free(bytes);
+    }
+    return status;
+}
+
+static tuner_status run(tn_trial* trial, const tn_bound* bound) {
+    const tn_guarded* const end = trial->arrays + TN_MAX_ARRAYS;
+    for (const tn_guarded* array = trial->arrays; array < end; array++) {
+        if (array->whole)
+            TN_TRY(tn_write(trial->lane.queue, array->whole, array->size, array->before));
+    }
+    TN_TRY(poison_scratch(&trial->lane, &bound->plan));
+    TN_TRY(tn_launch_steps(bound, TN_ALL_STEPS, &trial->lane, &trial->operands, NULL));
+    for (const tn_guarded* array = trial->arrays; array < end; array++) {
+        if (array->whole)
+            TN_TRY(tn_read(trial->lane.queue, array->whole, array->size, array->after));
+    }
+    return TUNER_OK;
+}
+
+static bool has_math(const tn_target* target, const char* mode) {
+    const tn_declaration* kernel = target->request.kernel;
+    for (int i = 0; i < kernel->key_count; i++) {
+        const tn_input* key = &kernel->inputs[i];
+        if (!strcmp(key->name, "math"))
+            return !strcmp(key->choices[target->request.inputs[i]], mode);
+    }
+    return false;
+}
+
+// The bound of tuner/measure/tolerance.py, for products that are 2.5 times as large.
+static double allowed_error(const tn_target* target, const tn_family* family, int element_size,
+                            int64_t terms, bool exact) {
+    const bool in_halves = has_math(target, "half");
+    if (exact && family->exact && !(in_halves && terms > EXACT_HALF_TERMS)) return 0;
+    const double size = sqrt((double)terms);
+    const double epsilon = tn_epsilon(in_halves ? 2 : element_size < 4 ? 4 : element_size);
+    double error = 4 * epsilon * (size + 2) * (size + 1);
+    if (has_math(target, "tf32")) error += 6 * tn_epsilon(2) * (size + 1);
+    if (element_size == 2) error += tn_epsilon(2) / 2 * size;
+    return 2.5 * family->error_factor * error;
+}
+
+static tuner_status compare(const tn_trial* trial, int which, const tn_reference* reference,
+                            const tn_family* family, int64_t effort) {
+    const tn_target* target = trial->target;
+    const tn_declaration* kernel = target->request.kernel;
+    const tn_layout* layout = &target->layouts[which];
+    tn_given given = {.layouts = target->layouts, .scalars = trial->operands.scalars};
+    for (int i = 0; i < TN_MAX_ARRAYS; i++) given.arrays[i] = trial->arrays[i].values;
+    for (int i = 0; reference->names[i]; i++)
+        given.numbers[i] = tn_named(target, reference->names[i]);
+    tn_scope scope;
+    tn_request_scope(target->device, &target->request, &scope);
+    const int64_t terms = tn_value(&scope, kernel->terms);
+    const int size = layout->element_size;
+    const double allowed =
+        allowed_error(target, family, size, terms, tn_holds(&scope, kernel->exact));
+    const int64_t one_in = 1 + layout->count * (terms + 8) / effort;
+
+    int64_t index[TN_MAX_AXES] = {0};
+    for (bool more = layout->count > 0; more; more = advance(layout, index)) {
+        const int64_t at = tn_place_of(layout, index);
+        const double got =
+            tn_fetch(TN_FLOAT, size, trial->arrays[which].after + TN_GUARD_BYTES + at * size);
+        if (isfinite(got) && draw(at, TN_MAX_ARRAYS) % one_in != 0) continue;
+        const double want = reference->element(&given, index);
+        if (!(fabs(got - want) <= allowed + 1.01 * tn_epsilon(size) * fabs(want))) {
+            return tn_fail(TUNER_UNSUPPORTED, "%s[%lld] is %.9g, not %.9g",
+                           kernel->arrays[which].name, (long long)at, got, want);
+        }
+    }
+    return TUNER_OK;
+}
+
+// Copies the elements that a plan may change over a copy of `before`; all else must be as it was.
+static tuner_status inspect(const tn_guarded* array, const tn_layout* layout, const char* name) {
+    unsigned char* expected = malloc(array->size);
+    if (!expected) return tn_out_of_memory();
+    memcpy(expected, array->before, array->size);
+    const size_t size = (size_t)layout->element_size;
+    const bool shows_poison = !layout->input && (layout->kind == TN_FLOAT || size >= 4);
+    int64_t index[TN_MAX_AXES] = {0}, unwritten = 0;
+    for (bool more = layout->output && layout->count > 0; more; more = advance(layout, index)) {
+        const size_t at = TN_GUARD_BYTES + (size_t)tn_place_of(layout, index) * size;
+        unwritten += shows_poison && !memcmp(expected + at, array->after + at, size);
+        memcpy(expected + at, array->after + at, size);
+    }
+    const bool strayed = memcmp(expected, array->after, array->size) != 0;
+    free(expected);
+    if (strayed) {
+        return tn_fail(TUNER_UNSUPPORTED, "it %s %s", layout->output ? "wrote outside" : "changed",
+                       name);
+    }
+    if (unwritten) {
+        return tn_fail(TUNER_UNSUPPORTED, "it left %lld elements of %s unwritten",
+                       (long long)unwritten, name);
+    }
+    return TUNER_OK;
+}
+
+tuner_status tn_trial_check(tn_trial* trial, const tn_bound* bound, const tn_family* family,
+                            int64_t effort) {
+    const tn_declaration* kernel = trial->target->request.kernel;
+    const tn_reference* reference = tn_reference_for(kernel);
+    TN_TRY(run(trial, bound));
+    for (int i = 0; i < kernel->array_count; i++) {
+        const tn_layout* layout = &trial->target->layouts[i];
+        if (layout->present) TN_TRY(inspect(&trial->arrays[i], layout, kernel->arrays[i].name));
+        if (layout->output && reference) TN_TRY(compare(trial, i, reference, family, effort));
+    }
+    return TUNER_OK;
+}

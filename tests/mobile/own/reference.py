@@ -1,0 +1,2 @@
+def shifted(x, shift, scale):
+    return {"y": scale * x + shift}

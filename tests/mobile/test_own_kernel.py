@@ -1,0 +1,48 @@
+"""A user's own kernel exports to C, and runs through the generic call."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.mobile.building import Export, run
+
+pytestmark = pytest.mark.system
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(scope="module")
+def own(cli, tmp_path_factory):
+    folder = shutil.copytree(HERE / "own", tmp_path_factory.mktemp("own") / "own")
+    options = ["--kernel", folder / "shifted.toml", "--db", folder / "tunings.db"]
+    cli("tune", *options, "--shape", "rows=37,columns=101", "--trials", 3)
+    cli("export", *options, "--format", "c", "--output", folder / "library")
+    return Export(folder / "library", folder / "build", flags=["-O0"])
+
+
+def test_it_runs_from_c_on_tuned_and_new_shapes(own, driver):
+    lines = run(own.program(HERE / "own" / "use.c"), env=driver).stdout.splitlines()
+    assert lines == [
+        "37 x 101: exact, 0 wrong",
+        "40 x 90: nearest, 0 wrong",
+        "1: shifted has no key or call value named 'colums'",
+        "3: this export has no kernel named 'gemm'",
+    ]
+
+
+def test_the_self_test_passes_and_sees_a_changed_kernel(own, driver, tmp_path):
+    assert " 0 failed, 0 only built" in run(own.build / "tuner_selftest", env=driver).stdout
+    broken = tmp_path / "tuner_selftest"
+    content = (own.build / "tuner_selftest").read_bytes()
+    assert content.count(b"+ shift[column]") == 1
+    broken.write_bytes(content.replace(b"+ shift[column]", b"- shift[column]"))
+    broken.chmod(0o755)
+    assert "FAIL shifted rows=37 columns=101" in run(broken, env=driver, status=1).stdout
+
+
+def test_without_its_declaration_the_export_says_what_to_do(own, cli):
+    database = own.folder.parent / "tunings.db"
+    done = cli("export", "--format", "c", "-o", own.build / "no", "--db", database, status=2)
+    assert "--kernel FILE.toml" in done.stderr
+    assert not (own.build / "no").exists()
