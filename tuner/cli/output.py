@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+_MOST_WRAPPED_ROWS = 60  # Rich takes over a millisecond to lay a row out
+
 
 def say(message: str) -> None:
     """Print a message on standard error, which `--json` leaves to people."""
@@ -21,6 +23,9 @@ def print_json(value: object) -> None:
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], title: str = "") -> None:
     """Print a table. A header that begins with `>` is aligned right."""
+    if len(rows := list(rows)) > _MOST_WRAPPED_ROWS:
+        _print_columns(headers, rows, title)
+        return
     table = Table(title=Text(title) if title else None, title_justify="left", box=box.SIMPLE_HEAD)
     for header in headers:
         right = header.startswith(">")
@@ -33,6 +38,17 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], title: st
     for row in rows:
         table.add_row(*map(Text, row))
     Console(width=None if sys.stdout.isatty() else 240).print(table)
+
+
+def _print_columns(headers: Sequence[str], rows: Sequence[Sequence[str]], title: str) -> None:
+    lines = [[header.lstrip(">") for header in headers], *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    forms = [
+        f"{'>' if h.startswith('>') else '<'}{w}" for h, w in zip(headers, widths, strict=True)
+    ]
+    text = "\n".join(("  " + "   ".join(map(format, line, forms))).rstrip() for line in lines)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(f"{title}\n\n{text}\n".encode(encoding, "replace").decode(encoding))
 
 
 def format_time(seconds: float | None) -> str:
