@@ -83,8 +83,8 @@ __kernel GROUP_SIZE(1, 1) void cpu_winograd(SHAPE_PARAMS, OUTPUT_PARAMS, __globa
                        inputs + i / MR * MR * vectors + i % MR, input_pitch);
     }
     for (int panel = first_panel; panel < end_panel; panel++) {
-        __global const vec* filters = packed + (group * panels + panel) * CELLS * z.cg * NV;
-        for (int cell = 0; cell < CELLS; cell++, filters += z.cg * NV) {
+        __global const vec* filters = packed + (group * panels + panel) * CELLS * CELL_LINES(z.cg) * NV;
+        for (int cell = 0; cell < CELLS; cell++, filters += CELL_LINES(z.cg) * NV) {
             for (int i = 0; i < count; i += MR) {
                 const vec* some = inputs + cell * input_pitch + i * vectors;
                 multiply_cell(sums + cell * sum_pitch + i * NV, (const real*)some, filters, z.cg);

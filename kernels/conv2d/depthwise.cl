@@ -55,7 +55,9 @@ INLINE void put_line(const Shape* z, const Output* out, const int image, const i
 #endif
 }
 
-__kernel void depthwise(SHAPE_PARAMS, INPUT_PARAMS, FILTER_PARAMS, OUTPUT_PARAMS, __global const elem* restrict packed) {
+// The hint keeps a CPU's compiler from building its own vectors across work-items.
+__kernel __attribute__((vec_type_hint(vec))) void depthwise(SHAPE_PARAMS, INPUT_PARAMS, FILTER_PARAMS,
+                                                            OUTPUT_PARAMS, __global const elem* restrict packed) {
     const Shape z = SHAPE;
     const uint item = get_global_id(0), vectors = z.k / VC, down = CEIL_DIV(z.p, TY), across = CEIL_DIV(z.q, TX);
     const uint tile = (NHWC ? item / vectors : item) % (down * across);

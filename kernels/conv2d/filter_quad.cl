@@ -12,7 +12,11 @@
 #define WRITE_QUAD(to, values) (*(__global real4*)(to) = (values))
 #endif
 
-// A group has `panels` of `width` filters. A work-item takes `run` channels.
+// Tells a CPU's compiler not to build vectors across work-items, which would scatter every quad.
+#define VECTORISED __attribute__((vec_type_hint(float4)))
+
+// A group has `panels` of `width` filters. A work-item takes `run` channels. A work-group takes
+// neighbouring filters, and the next one their next channels, so that whole lines are written in order.
 #define PACK_PARAMS                                                                       \
     FILTER_PARAMS, const int kg, const int cg, const int taps, __global PACKED_TYPE* packed, \
     const int width, const int panels, const int run
@@ -24,20 +28,20 @@ typedef struct {
     int first, end, taps;  // the work-item's channels are first to end - 1
 } Quad;
 
-// `cells` is the packed values for one filter and channel.
-#define OPEN_QUAD(quad, cells) \
-    open_quad(quad, weights + w_offset, kg, cg, taps, packed, width, panels, run, cells)
+// `lines` is a panel's size, in lines of `width` values.
+#define OPEN_QUAD(quad, lines) \
+    open_quad(quad, weights + w_offset, kg, cg, taps, packed, width, panels, run, lines)
 
 INLINE bool open_quad(Quad* quad, __global const elem* weights, const int kg, const int cg,
                       const int taps, __global PACKED_TYPE* packed, const int width, const int panels,
-                      const int run, const int cells) {
-    const int filter = get_global_id(0) * 4, group = get_global_id(2);
+                      const int run, const int lines) {
+    const int filter = get_global_id(1) * get_local_size(0) * 4 + get_local_id(0) * 4, group = get_global_id(2);
     UNROLL for (int i = 0; i < 4; i++) {
         quad->from[i] = weights + (group * kg + min(filter + i, kg - 1)) * cg * taps;
     }
-    quad->to = packed + (group * panels + filter / width) * cells * cg * width + filter % width;
+    quad->to = packed + (group * panels + filter / width) * lines * width + filter % width;
     quad->exists = filter + (int4)(0, 1, 2, 3) < kg;
-    quad->first = get_global_id(1) * run;
+    quad->first = get_group_id(0) * run;
     quad->end = min(quad->first + run, cg);
     quad->taps = taps;
     return filter < panels * width;

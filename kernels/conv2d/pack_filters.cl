@@ -2,9 +2,9 @@
 // filters side by side. Those past a group's last are zeros.
 #include "conv2d/filter_quad.cl"
 
-__kernel void pack_filters(PACK_PARAMS) {
+__kernel VECTORISED void pack_filters(PACK_PARAMS) {
     Quad quad;
-    if (!OPEN_QUAD(&quad, taps)) return;
+    if (!OPEN_QUAD(&quad, taps * cg)) return;
     for (int channel = quad.first; channel < quad.end; channel++) {
         for (int tap = 0; tap < taps; tap++) {
             WRITE_QUAD(quad.to + (tap * cg + channel) * width, read_quad(&quad, channel, tap));

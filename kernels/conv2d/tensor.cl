@@ -90,8 +90,8 @@ INLINE void X_STREAM(fetch)(X_STREAM(Stream)* s, const uint item, const uint sla
 
 // Writes 16 rows of a warp's sums.
 INLINE void put_staged(const Matrix* matrix, __local const float* staging, const uint lane, const int2 first) {
-    _Pragma("unroll 4") for (uint at = lane * RUN; at < lane * RUN + 128 * NT; at += 32 * RUN) {
-        const int row = at / (8 * NT), column = at % (8 * NT);
+    _Pragma("unroll 4") for (uint i = 0; i < 4 * NT / RUN; i++) {
+        const uint at = (32 * i + lane) * RUN, row = at / (8 * NT), column = at % (8 * NT);
         __local const float4* sums = (__local const float4*)(staging + row * STAGING_PITCH + column);
         if (RUN == 8) put8(matrix, first.x + row, first.y + column, (float8)(sums[0], sums[1]));
         else put4(matrix, first.x + row, first.y + column, sums[0]);

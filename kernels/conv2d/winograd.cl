@@ -23,15 +23,18 @@
 __kernel GROUP_SIZE(THREADS, 1) void winograd(__global const real* restrict filters,
                                               __global const real* restrict inputs,
                                               __global real* restrict products, const int rows,
-                                              const int columns, const int depth, const int a_pitch) {
+                                              const int columns, const int depth, const int a_pitch,
+                                              const int filter_cell, const int input_cell) {
     __local real4 memory[LOCAL_REALS / 4];
     const uint item = get_local_id(0), layer = get_group_id(1), down = CEIL_DIV(rows, BM), group = get_group_id(0);
     const int2 corner = (int2)(group % down * BM, group / down * BN);
+    filters += layer * filter_cell;
+    inputs += layer * input_cell;
 
     Stream_a a;
     Stream_b b;
-    open_a(&a, item, (NHWC ? inputs : filters) + layer * a_pitch * (NHWC ? rows : depth), a_pitch, corner.x, NHWC ? rows : a_pitch);
-    open_b(&b, item, (NHWC ? filters : inputs) + layer * columns * depth, columns, corner.y, columns);
+    open_a(&a, item, NHWC ? inputs : filters, a_pitch, corner.x, NHWC ? rows : a_pitch);
+    open_b(&b, item, NHWC ? filters : inputs, columns, corner.y, columns);
     real sums[TM][TN];
     UNROLL for (int i = 0; i < TM * TN; i++) sums[i / TN][i % TN] = 0;
     multiply_tile(sums, &a, &b, item, (__local real*)memory, depth);

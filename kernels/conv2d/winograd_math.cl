@@ -10,6 +10,8 @@
 
 #define SPAN (TILE + 2)
 #define CELLS (SPAN * SPAN)
+// The lines that a cell of transformed filters takes. An odd number spreads cells over cache sets.
+#define CELL_LINES(channels) ((channels) | 1)
 #define NEAR 0.625f
 #define FAR 1.5f
 #define NEAR2 (NEAR * NEAR)
