@@ -1,0 +1,68 @@
+"""The tables in results/ must still fit the kernels' declarations."""
+
+from dataclasses import replace
+
+import pytest
+
+from tuner.config import Config
+from tuner.declare import builtin_kernels, load_kernel
+from tuner.device import Device
+from tuner.paths import data_dir
+from tuner.plan import IllegalConfig, Target
+from tuner.table import Entry, Ranked, jsonfile
+from tuner.table.shipped import shipped_entries
+
+# A table names its device without its limits. These are those of the devices that have tables.
+_ROOMY = {"global_mem_size": 64 << 30, "max_mem_alloc_size": 2 << 30, "image_support": 1}
+_ROOMY |= {"image2d_max_width": 8192, "image2d_max_height": 8192}
+_CPU = {"kind": "cpu", "vector_width": 16, **_ROOMY}
+_CPU |= {f"max_work_{what}": 4096 for what in ("group_size", *(f"item_size_{i}" for i in range(3)))}
+_DEVICES = {
+    "intel": Device("CPU", extensions="cl_khr_fp16 cl_khr_fp64", local_mem_size=1 << 18, **_CPU),
+    "pocl": Device("CPU", extensions="cl_khr_fp64", local_mem_size=1 << 20, **_CPU),
+    "vendor": Device(
+        "NVIDIA H100",
+        extensions="cl_khr_fp64 cl_nv_device_attribute_query",
+        nv_arch=90,
+        max_work_group_size=1024,
+        max_work_item_size_0=1024,
+        max_work_item_size_1=1024,
+        max_work_item_size_2=64,
+        local_mem_size=48 << 10,
+        dedicated_local_mem=1,
+        **_ROOMY,
+    ),
+}
+
+
+def illegal(entries):
+    for entry in entries:
+        device = replace(
+            _DEVICES[entry.device.driver_kind], compute_units=entry.device.compute_units
+        )
+        assert device.model.category == entry.device.category, f"describe {entry.device} above"
+        kernel = load_kernel(entry.kernel)
+        target = Target(kernel, kernel.problem(entry.problem), device)
+        for ranked in entry.configs:
+            try:
+                target.plan(ranked.config)
+            except IllegalConfig as error:
+                yield f"{entry.device}: {error}"
+
+
+def test_every_shipped_config_is_legal(monkeypatch):
+    monkeypatch.delenv("TUNER_SHIPPED_TABLES")
+    entries = shipped_entries()
+    assert len(entries) == sum(len(jsonfile.load(p)) for p in data_dir("results").glob("*.json"))
+    assert list(illegal(entries)) == []
+
+
+@pytest.mark.parametrize("name", builtin_kernels())
+def test_a_config_that_left_its_space_is_noticed(name):
+    kernel, device = load_kernel(name), _DEVICES["vendor"]
+    problem = kernel.problem(kernel.default_shapes[0])
+    good = next(Target(kernel, problem, device).defaults())
+    bad = Config.of(good.family, dict.fromkeys(good.params, 12345))
+    configs = tuple(Ranked(config, "", 1, 1, 0, 1) for config in (good, bad))
+    (found,) = illegal([Entry(device.model, "", name, problem, configs, None)])
+    assert "12345" in found
