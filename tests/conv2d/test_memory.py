@@ -73,6 +73,51 @@ def test_the_dispatcher_does_not_keep_prepared_weights_alive(dispatcher):
     assert [reference() for reference in watched] == [None, None]
 
 
+OWN_KERNEL = """
+name = "weigh"
+source = "weigh.cl"
+reference = "weigh.py:weigh"
+problem = { n = 8 }
+scratch.squares = { size = "n", prepared = true }
+launch = [
+    { kernel = "square", args = ["v", "squares"], global = ["n"], once = true },
+    { kernel = "weigh", args = ["u", "squares", "y"], global = ["n"] },
+]
+
+[arguments]
+u = { dtype = "float32", shape = ["n"] }
+v = { dtype = "float32", shape = ["n"] }
+y = { dtype = "float32", shape = ["n"], output = true }
+"""
+OWN_SOURCE = """
+#define I get_global_id(0)
+__kernel void square(__global const float* v, __global float* s) { s[I] = v[I] * v[I]; }
+__kernel void weigh(__global const float* u, __global const float* s, __global float* y) {
+    y[I] = u[I] * s[I];
+}
+"""
+
+
+def test_a_users_kernel_takes_prepared_weights(dispatcher, queue, tmp_path):
+    (path := tmp_path / "weigh.toml").write_text(OWN_KERNEL)
+    (tmp_path / "weigh.cl").write_text(OWN_SOURCE)
+    (tmp_path / "weigh.py").write_text("def weigh(u, v):\n    return u * v * v\n")
+    ramp = np.arange(8, dtype="f4")
+    resident, prepared = cla.to_device(queue, ramp), dispatcher.prepare(ramp)
+
+    def run(**arrays):
+        return dispatcher.run(path, **arrays).get()
+
+    # The launch that runs once does not read u, so preparing u must keep nothing.
+    np.testing.assert_array_equal(run(u=prepared, v=resident), ramp**3)
+    np.testing.assert_array_equal(run(u=prepared, v=2 * resident), 4 * ramp**3)
+    np.testing.assert_array_equal(run(u=resident, v=prepared), ramp**3)
+    prepared.array.set(ramp * np.nan)
+    np.testing.assert_array_equal(run(u=2 * resident, v=prepared), 2 * ramp**3)
+    with pytest.raises(tuner.InputError, match="y is an output"):
+        run(u=resident, v=resident, y=prepared)
+
+
 def test_prepared_weights_belong_to_their_dispatcher(dispatcher, queue):
     with pytest.raises(tuner.InputError, match="another dispatcher"):
         tuner.Dispatcher(queue).conv2d(X, dispatcher.prepare(W))

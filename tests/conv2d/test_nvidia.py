@@ -42,7 +42,8 @@ COPIES = """
 INLINE size_t shared_address(__local const void* p) { return (size_t)p; }
 INLINE void copy_now(const size_t to, __global const uchar* from, const int valid, const int size) {
     const bool aligned = (to | (valid ? (size_t)from : 0)) % size == 0;
-    for (int i = 0; i < size; i++) ((__local uchar*)to)[i] = !aligned ? 255 : i < valid ? from[i] : 0;
+    __local uchar* bytes = (__local uchar*)to;
+    for (int i = 0; i < size; i++) bytes[i] = !aligned ? 255 : i < valid ? from[i] : 0;
 }
 #define copy16_async(to, from, valid) copy_now(to, (__global const uchar*)(from), valid, 16)
 #define copy4_async(to, from, valid) copy_now(to, (__global const uchar*)(from), valid, 4)

@@ -15,8 +15,8 @@ from tuner.declare import Kernel, load_kernel
 from tuner.declare.kernel import resolve_dtype
 from tuner.dispatch import arrays
 from tuner.dispatch.bound import BoundPlan
-from tuner.dispatch.engine import Engine
 from tuner.dispatch.inference import infer
+from tuner.dispatch.prepared import Prepared, PreparingEngine
 from tuner.errors import InputError, InputTypeError, suggest
 from tuner.paths import StrPath
 from tuner.plan import Layout, Target
@@ -31,21 +31,25 @@ class _Call(NamedTuple):
     scalar_types: Mapping[str, np.dtype[Any]]  # of those that the call may set
 
 
-class DeclaredMethods(Engine):
+class DeclaredMethods(PreparingEngine):
     def run(self, kernel: Kernel | StrPath, /, **values: Any) -> Any:
         """Run a kernel on arrays, scalars and problem keys that are given by name.
 
         Sizes and the dtype are read from the arrays. Outputs that are left out are made, and those
         given are written in place. Returns the output, or a dict of them if there are several.
+        An input may be what `prepare` made of it.
         """
         declared = self._declaration(kernel)
         values = {name: value for name, value in values.items() if value is not None}
+        prepared = {name: value for name, value in values.items() if isinstance(value, Prepared)}
+        calls = [self._calls_with(one) for one in prepared.values()] or [self._calls]
+        values |= {name: one.array for name, one in prepared.items()}
         given = {name: values[name] for name in declared.arguments if name in values}
-        key = _key(declared, values)
-        call: _Call | None = self._calls.get(key) if key else None
+        key = (key, *prepared) if (key := _key(declared, values)) else None
+        call: _Call | None = calls[0].get(key) if key else None
         if call is None:
-            call = self._work_out(declared, given, values)
-            self._remember(key, call)
+            call = self._work_out(declared, given, values, prepared)
+            self._remember_with(next(iter(prepared.values()), None), key, call)
         scalars = [_scalar(declared, call, name, values) for name in declared.scalars]
         layouts = call.target.layouts
         outputs = [name for name, layout in layouts.items() if layout.output]
@@ -75,7 +79,13 @@ class DeclaredMethods(Engine):
             self._files[kernel] = load_kernel(kernel)
         return self._files[kernel]
 
-    def _work_out(self, kernel: Kernel, given: dict[str, Any], values: dict[str, Any]) -> _Call:
+    def _work_out(
+        self,
+        kernel: Kernel,
+        given: dict[str, Any],
+        values: dict[str, Any],
+        prepared: Mapping[str, Prepared],
+    ) -> _Call:
         settings = [*kernel.keys, *kernel.shorthands, *kernel.call]
         known = [*kernel.arguments, *kernel.scalars, *settings]
         for name in values.keys() - known:
@@ -84,6 +94,8 @@ class DeclaredMethods(Engine):
         for name, argument in kernel.arguments.items():
             if name not in given and argument.input.tree == argument.when.tree == 1:
                 raise InputError(f"{kernel.name} needs the input {name}")
+            if name in prepared and argument.output:
+                raise InputError(f"{name} is an output, so it cannot be prepared")
         problem, call = infer(kernel, given, {n: values[n] for n in settings if n in values})
         target = self._target(kernel, problem, call)
         for name in kernel.arguments:
@@ -95,6 +107,10 @@ class DeclaredMethods(Engine):
             if scope.holds(scalar.when)
         }
         work = any(layout.output and layout.extent for layout in target.layouts.values())
+        if work and prepared:
+            name, weights = next(iter(prepared.items()))
+            plan = self._bind_prepared(weights, name, kernel, problem, call)
+            return _Call(target, plan, resident, types)
         return _Call(target, self._bind(kernel, problem, call) if work else None, resident, types)
 
     def _new(self, layout: Layout) -> Array:

@@ -95,22 +95,22 @@ class PreparingEngine(CopyingEngine):
             _keep(weights.calls, key, call, _KEPT_CALLS)
 
     def _bind_prepared(
-        self,
-        prepared: Prepared,
-        kernel: Kernel,
-        problem: Problem,
-        call: Call,
-        given: Sequence[Array | None],
+        self, prepared: Prepared, name: str, kernel: Kernel, problem: Problem, call: Call
     ) -> BoundPlan:
-        """Return the launches of every call, after enqueueing those that run once if need be."""
+        """Return the launches of every call, after enqueueing those that run once if need be.
+
+        The weights are the argument `name`. If those launches read any other, nothing is kept.
+        """
         with self._building:
             whole = self._bind(kernel, problem, call)
-            if whole.plan.launches == len(whole.plan.steps):
+            read = {arg for step in whole.plan.steps if step.once for arg in step.args}
+            if read & {*kernel.arguments, *kernel.scalars} != {name}:
                 return whole
             target, key = self._target(kernel, problem, call), _recipe(whole.plan)
             form = prepared.forms.get(key) or self._allocate_form(whole.plan)
             parts = (target, whole.choice, self.queue, self._build, _PoolWithForm(self._pool, form))
             if key not in prepared.forms:
+                given = [prepared.array if n == name else None for n in kernel.arguments]
                 defaults = [scalar.default for scalar in kernel.scalars.values()]
                 self._launch(BoundPlan(*parts, once=True), given, defaults, ())
                 _keep(prepared.forms, key, form, _KEPT_FORMS)

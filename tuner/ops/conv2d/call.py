@@ -67,7 +67,7 @@ class Conv2dMethods(PreparingEngine):
             )
             # fmt: on
             known = calls.get(key)
-        except (AttributeError, TypeError):
+        except (AttributeError, TypeError, ValueError):
             key, known = None, None
         if known is None:
             options = Options(stride, padding, dilation, groups, activation, layout, math)
@@ -76,7 +76,8 @@ class Conv2dMethods(PreparingEngine):
                 return self._conv2d_from_host(x, w, b, y, options)
             if not all(a is None or _is_dense(a) for a in (image, filters, b, y)):
                 return self._conv2d_of_views(x, w, b, y, options)
-            y = arrays.allocate(self.queue, result_shape(problem), x.dtype) if y is None else y
+            if y is None:
+                y = arrays.allocate(self.queue, result_shape(problem), x.dtype, x.allocator)
             plan = self._conv2d_plan(problem, (image, filters, y, b), w, activation)
             arrays.refuse_overlap(y, x=image, w=filters, bias=b)
             known = _Known(plan, arrays.Template(y))
@@ -105,7 +106,7 @@ class Conv2dMethods(PreparingEngine):
         if problem["n"] == 0:
             return None
         if isinstance(w, Prepared):
-            return self._bind_prepared(w, load_kernel("conv2d"), problem, call, given)
+            return self._bind_prepared(w, "weights", load_kernel("conv2d"), problem, call)
         return self._bind(load_kernel("conv2d"), problem, call)
 
     def _conv2d_from_host(
