@@ -48,6 +48,7 @@ def test_a_cut_archive_and_a_resumed_cache_give_what_they_hold(command, cache_te
 def test_kernel_tuners_failures_in_old_and_new_spellings(tmp_path):
     entries = [
         {"time": 2.0, "GFLOP/s": 5},
+        {"time": "4.0", "GFLOP/s": "2.5"},
         {"GFLOP/s": "CompilationFailedConfig"},
         {"__error__": "RuntimeFailedConfig"},
         {"__error__": "InvalidConfig"},
@@ -56,7 +57,7 @@ def test_kernel_tuners_failures_in_old_and_new_spellings(tmp_path):
     document = {"device_name": "d", "kernel_name": "k", "tune_params_keys": ["a"]}
     document |= {"objective": "GFLOP/s", "cache": {i: {"a": i, **e} for i, e in enumerate(entries)}}
     failures = [("compile_error", None)] + [("launch_error", None)] * 6
-    assert results_of(tmp_path, document) == [("ok", 0.002), *failures]
+    assert results_of(tmp_path, document) == [("ok", 0.002), ("ok", 0.004), *failures]
 
 
 def test_t4_units_and_invalidities(tmp_path):

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from tuner.errors import InputError
-from tuner.foreign.results import ResultSet, failed, label, member, problem_of, timed
+from tuner.foreign.results import ResultSet, as_number, failed, label, member, problem_of, timed
 
 TITLE = "a Kernel Tuner cache"
 
@@ -34,10 +34,14 @@ def read(document: dict[str, Any], path: Path) -> list[ResultSet]:
         if missing := [name for name in names if not isinstance(entry, dict) or name not in entry]:
             raise InputError(f"the entry {key!r:.80} has no value for {missing[0]!r}")
         params = {name: entry[name] for name in names}
-        marks = [entry[place] for place in places if isinstance(entry.get(place), str)]
+        marks = [entry[place] for place in places if _is_word(entry.get(place))]
         if not marks:
             found.results.append(timed(params, entry.get("time"), 1e-3, entry.get("timestamp")))
         elif marks[0] != _NEVER_RUN:
             status = _STATUSES.get(marks[0], "launch_error")
             found.results.append(failed(params, status, marks[0], entry.get("timestamp")))
     return [found]
+
+
+def _is_word(value: object) -> bool:
+    return isinstance(value, str) and as_number(value) is None

@@ -1,8 +1,8 @@
 """What the readers of other tuners' results return, and the conversions that they share."""
 
 import json
-import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeVar
@@ -42,10 +42,18 @@ def member(owner: object, name: str, kind: type[T]) -> T:
     return found
 
 
+def as_number(value: object) -> float | None:
+    """Return a number, also one that was written as text."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return float(value)
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+
+
 def timed(params: Mapping[str, Any], time: object, unit_s: float, stamp: object = None) -> Result:
     """A time that is not a finite number above zero makes a failure."""
-    number = time if isinstance(time, int | float) and not isinstance(time, bool) else math.nan
-    if not 1e-15 < number < 1e15:
+    number = as_number(time)
+    if number is None or not 1e-15 < number < 1e15:
         return failed(params, "launch_error", f"its time is {time!r:.40}", stamp)
     return Result(_values(params), "ok", "", number * unit_s, _moment(stamp))
 
@@ -69,6 +77,8 @@ def _values(params: Mapping[str, Any]) -> dict[str, Value]:
 
 
 def _value(value: Any) -> Value:
+    if isinstance(value, str) and value.isdecimal() and len(value) < 16:
+        return int(value)
     if isinstance(value, int | float) and abs(value) < 2**53:
         return int(value) if value == int(value) else value
     return label(value if isinstance(value, str) else json.dumps(value))
