@@ -87,3 +87,6 @@ DEFINE_ACCESS(16, uint8)
 // The same two calls for vectors of one, so that a width can be a parameter.
 #define vload1(i, p) ((p)[i])
 #define vstore1(value, i, p) ((p)[i] = (value))
+// PoCL renames the built-ins with macros, which JOIN expands before it pastes.
+#define _cl_vload1 vload1
+#define _cl_vstore1 vstore1
