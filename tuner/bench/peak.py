@@ -34,6 +34,7 @@ def measure_peak(bench: Bench, double: bool) -> Peak:
     options = f"-DREAL={real} -DVECTOR={real}{lanes if lanes > 1 else ''} -DSTRIDED={int(strided)}"
     group = min(128, device.max_work_group_size, device.max_work_item_size_0) if strided else 1
     items = device.compute_units * group * (32 if strided else 8)
+    local = [] if device.model.category == "mobile" else [group]  # its kernels' limits vary
     bench.memory.open()
     program = bench.memory.program(Program(_source(), options))
     buffer, launch = next(bench.session.keys), next(bench.session.keys)
@@ -42,7 +43,7 @@ def measure_peak(bench: Bench, double: bool) -> Peak:
         """Return the nanoseconds of wall time that one launch takes."""
         args = [buffer, struct.pack("<i", amount)]
         commands: list[Command] = [
-            ("launch", launch, program, kernel, args, [items], [group], device.local_mem_size),
+            ("launch", launch, program, kernel, args, [items], local, device.local_mem_size),
             ("run", [launch], repeats),
         ]
         times = bench.memory.chore(commands)[-1]

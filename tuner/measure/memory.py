@@ -106,7 +106,9 @@ class WorkerMemory:
         size = device.compute_units * group * (16 if strided else 2)
         values = [arg if isinstance(arg, int) else arg.tobytes() for arg in args]
         key = self.verdicts + 2**40  # one number serves every tool: each replaces the last
-        launch = ("launch", key, program, name, values, [size], [group], device.local_mem_size)
+        # On a phone a compiled kernel's limit may be far under the device's: the driver chooses.
+        local = [] if device.model.category == "mobile" else [group]
+        launch = ("launch", key, program, name, values, [size], local, device.local_mem_size)
         return [launch, ("run", [key], repeats)]
 
     def case(self, case: Case) -> Resident:

@@ -49,7 +49,7 @@ def parse_remote(wanted: object) -> tuple[AgentTransport, str] | None:
     match = _SPEC.fullmatch(str(wanted))
     if not match:
         return None
-    scheme, address, which = match[1].lower(), match[2].strip(), match[3] or ""
+    scheme, address, which = match[1].lower(), match[2].strip(), (match[3] or "").strip()
     host = f"{scheme}:{address}"
     if scheme == "adb":
         serial = ["-s", address] if address else []
