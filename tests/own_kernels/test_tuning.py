@@ -28,6 +28,16 @@ def test_when_all_fail_the_commonest_reason_comes_with_the_log(axpy, db):
         assert "missing_name" in str(caught.value)
 
 
+def test_a_winner_must_heed_its_scalar(axpy, db):
+    kernel = axpy(
+        source=axpy.source.replace("a * x[i]", "2 * x[i]"),
+        scalars={"a": {"default": 2.0, "trial": 3.0}},
+        check={"variants": [{"n": "n + 1"}]},
+    )
+    with pytest.raises(tuner.TunerError, match="as the winner, on n=1001"):
+        tuner.tune(kernel, trials=1)
+
+
 def case_of(kernel, endpoint):
     return make_case(Target(kernel, kernel.problem({}), endpoint.device))
 

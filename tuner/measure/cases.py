@@ -125,7 +125,7 @@ def _scalars(target: Target) -> dict[str, np.generic]:
     scope = target.kernel.scope(target.problem, target.call)
     return {
         name: resolve_dtype(scalar.dtype, target.problem).type(
-            scalar.trial if target.call and scope(scalar.when) else scalar.default
+            scalar.trial if target.call is not None and scope(scalar.when) else scalar.default
         )
         for name, scalar in target.kernel.scalars.items()
     }
