@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from tuner import InputError
 from tuner.expr import Scope, Undefined, columns, parse
+from tuner.expr.fold import Folder
 
 
 def value(text, **names):
@@ -87,3 +88,14 @@ def test_columns_agree_with_single_values(text):
         found = np.broadcast_to(columns.holds(condition, {"x": xs, "y": ys}, {}), xs.shape)
         scopes = (Scope({"x": int(x), "y": int(y)}, {}) for x, y in zip(xs, ys, strict=True))
         assert found.tolist() == [scope.holds(condition) for scope in scopes]
+
+
+@given(EXPRESSIONS, EXPRESSIONS, st.sampled_from(EDGES))
+def test_folding_keeps_the_meaning(text, definition, x):
+    definitions = {"y": parse(definition.replace("y", "z"))}
+    condition, fold = parse(f"{text} % 3 != 1"), Folder({"x": x}, definitions)
+    folded = fold(condition)
+    assert "x" not in folded.names
+    for z in EDGES:
+        expected = Scope({"x": x, "z": z}, definitions).holds(condition)
+        assert Scope({"z": z}, fold.definitions).holds(folded) == expected

@@ -63,13 +63,14 @@ class Bench:
     def measure(
         self, plan: Plan, family: Family, cases: Sequence[Case], timeout: float, best_s: float
     ) -> Outcome:
-        """Check a plan on each case, and time it. `timeout` limits one run."""
+        """Check a plan on each case, and time it on the first. `timeout` limits one run."""
         try:
-            look = self._check(plan, family, cases, timeout)
-            samples = [look]
-            if self.rank(plan, look) <= HOPELESS * best_s + _COLD_START_S:
-                samples = self.sample(plan, cases[0], timeout, look)
-                samples = samples if len(samples) > 1 else [min(look, *samples)]
+            looks = self._check(plan, family, cases[1:], timeout)
+            with Trial(self.session, self.memory, plan, cases[0]) as trial:
+                samples = [look := min([*looks, self._look(trial, family, timeout)])]
+                if self.rank(plan, look) <= HOPELESS * best_s + _COLD_START_S:
+                    burst = self._run(trial, self._repeats(look), timeout)
+                    samples = burst if len(burst) > 1 else [min(look, *burst)]
         except Rejected as error:
             return error.outcome
         return self.summarise(plan, samples)
@@ -84,20 +85,15 @@ class Bench:
 
     def sample(self, plan: Plan, case: Case, timeout: float, expected_s: float) -> list[float]:
         """Return the device times of a short burst of runs."""
-        repeats = min(_MAX_REPEATS, math.ceil(self._sample_s / expected_s))
-        warm_up = expected_s < 5 * self._sample_s
         with Trial(self.session, self.memory, plan, case) as trial:
-            if warm_up:
+            if (repeats := self._repeats(expected_s)) > 1:
                 self._run(trial, 1, timeout)
-            return self._run(trial, max(repeats, 3 if warm_up else 1), timeout)
+            return self._run(trial, repeats, timeout)
 
     def sample_cost(self, expected_s: float) -> float:
         """Estimate the wall time of `sample`."""
-        if expected_s >= 5 * self._sample_s:
-            return 1.1 * expected_s
-        return (
-            0.003 + expected_s + max(3 * expected_s, min(self._sample_s, _MAX_REPEATS * expected_s))
-        )
+        repeats = self._repeats(expected_s)
+        return 0.005 + 1.1 * expected_s * (repeats + (repeats > 1))
 
     def rank(self, plan: Plan, device_time_s: float) -> float:
         """Return the time by which configs are compared.
@@ -136,15 +132,28 @@ class Bench:
         except Rejected:
             chore()
 
-    def _check(self, plan: Plan, family: Family, cases: Sequence[Case], timeout: float) -> float:
-        """Run a plan once on each case and inspect the result. Return the shortest device time."""
+    def _repeats(self, expected_s: float) -> int:
+        """A long run is its own warm-up and its own average."""
+        if expected_s >= 5 * self._sample_s:
+            return 1
+        return max(3, min(_MAX_REPEATS, math.ceil(self._sample_s / expected_s)))
+
+    def _check(
+        self, plan: Plan, family: Family, cases: Sequence[Case], timeout: float
+    ) -> list[float]:
+        """Take a look at a plan on each case that it can be held to."""
         looks = []
         for case in cases:
             if family.exact or not case.exact:
                 with Trial(self.session, self.memory, plan, case) as trial:
-                    looks += self._run(trial, 1, timeout)
-                    trial.inspect(family.error_factor)
-        return min(looks)
+                    looks.append(self._look(trial, family, timeout))
+        return looks
+
+    def _look(self, trial: Trial, family: Family, timeout: float) -> float:
+        """Run a plan once and inspect the result. Return the device time."""
+        (seconds,) = self._run(trial, 1, timeout)
+        trial.inspect(family.error_factor)
+        return seconds
 
     def _run(self, trial: Trial, repeats: int, timeout: float) -> list[float]:
         sound = self.clock.events_are_sound

@@ -1,6 +1,7 @@
 """All that measures for one run: compilers, benches, and the rules for sharing the machine."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -21,6 +22,9 @@ Args = TypeVarTuple("Args")
 _MAX_BUILDERS = 24
 _MEMORY_PER_BUILDER = 2 << 30  # each holds a context on the device
 _MAX_TEST_DATA = 4 << 30
+# After every reply a measuring thread waits this long for the interpreter while the search thinks.
+# At Python's own 5 ms the device would mostly stand idle.
+_SWITCH_INTERVAL_S = 0.0002
 
 
 class Rig:
@@ -48,11 +52,16 @@ class Rig:
         self._in_wave = threading.Event()
 
     def __enter__(self) -> "Rig":
+        self._switch_interval = sys.getswitchinterval()
+        if not self.exclusive:
+            sys.setswitchinterval(_SWITCH_INTERVAL_S)
         if not self.exclusive and len(self.benches) == 1:
             self.threads.submit(self._warm_up)  # ahead of the compilers; a failure will recur
         return self
 
     def __exit__(self, *exception: object) -> None:
+        if self._switch_interval > 2 * _SWITCH_INTERVAL_S:  # else another rig will put it back
+            sys.setswitchinterval(self._switch_interval)
         with ThreadPoolExecutor(len(self._sessions)) as closers:  # a GPU's workers are slow to end
             list(closers.map(Session.close, self._sessions))
         self.threads.shutdown(cancel_futures=True)

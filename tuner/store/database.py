@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -186,7 +187,12 @@ def subject_ids(connection: sa.Connection, subject: Subject) -> dict[str, int]:
     }
 
 
+@cache
+def _finder(table: sa.Table, *columns: str) -> sa.Select[Any]:
+    return sa.select(table.c.id).filter_by(**{name: sa.bindparam(name) for name in columns})
+
+
 def intern(connection: sa.Connection, table: sa.Table, **values: Any) -> int:
     """Return the id of the row that holds these values, adding it if there is none."""
-    found: int | None = connection.scalar(sa.select(table.c.id).filter_by(**values))
+    found: int | None = connection.scalar(_finder(table, *values), values)
     return found or connection.execute(table.insert(), values).lastrowid

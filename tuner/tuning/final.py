@@ -102,7 +102,7 @@ class Final:
 
     def prepare(self) -> None:
         """Start what the likely winner's verification needs, without waiting for it."""
-        for config in filter(None, self._order()[:1] or [self._task.best]):
+        if config := next(iter(self._order()), self._task.best):
             for _, plan in variants(self._target, config):
                 self._rig.builders.start(plan.programs)
             if not (self._rig.exclusive or self._fresh):

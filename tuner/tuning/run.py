@@ -137,8 +137,9 @@ class Run:
             except Exception:
                 self._store.discard(row)
                 raise
-            self._store.update(row, task.measurement(plan.config, "search", outcome))
-            return outcome, time.monotonic() - start
+            held_s = time.monotonic() - start
+        self._store.update(row, task.measurement(plan.config, "search", outcome))
+        return outcome, held_s
 
     def _tell(self, flight: _Flight, future: Future[tuple[Outcome, float]]) -> None:
         with suppress(Stopped):

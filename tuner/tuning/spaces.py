@@ -1,7 +1,10 @@
 """Turns a target's families into the spaces that the search walks."""
 
+from functools import partial
+
 from tuner.declare import Family
 from tuner.expr import Expr, columns
+from tuner.expr.fold import Folder
 from tuner.plan import Target
 from tuner.space import Constraint, Space
 
@@ -16,12 +19,13 @@ def search_spaces(target: Target) -> list[Space]:
 
 def search_space(target: Target, family: Family, searched: bool = True) -> Space:
     """Return the configs worth measuring, or without `searched` all the legal ones."""
+    fold = Folder(target.numbers, family.definitions)
 
     def constraint(rule: Expr) -> Constraint:
+        folded = fold(rule)
+        names = family.reads(folded).intersection(family.parameters)
         return Constraint(
-            rule.text,
-            family.reads(rule).intersection(family.parameters),
-            lambda values: columns.holds(rule, {**target.numbers, **values}, family.definitions),
+            rule.text, names, partial(columns.holds, folded, definitions=fold.definitions)
         )
 
     parameters = {name: parameter.values for name, parameter in family.parameters.items()}
