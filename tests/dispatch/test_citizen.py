@@ -3,6 +3,7 @@
 import gc
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ import pyopencl.tools
 import pytest
 
 import tuner
-from tuner.dispatch import engine
+from tuner.dispatch import engine, probe
 from tuner.dispatch.scratch import ScratchPool
 from tuner.opencl.drivers import describe, find_devices
 from tuner.plan import Memory
@@ -106,12 +107,20 @@ def test_eight_threads_on_a_cold_dispatcher(queue, cache):
         sys.setswitchinterval(interval)
 
 
-def test_dispatchers_that_probe_at_once_do_not_take_each_other_for_dead(queue, cache, scale):
-    dispatchers = [tuner.Dispatcher(queue) for _ in range(4)]
-    with ThreadPoolExecutor(4) as threads:
-        assert all(
-            (y == 2 * X).all() for y in threads.map(lambda d: d.run(scale, x=X), dispatchers)
-        )
+def test_a_probe_in_progress_is_waited_for_and_not_taken_for_dead(queue, cache, scale, monkeypatch):
+    started, real = threading.Event(), probe.probe
+
+    def slow(*args):
+        assert not started.is_set()
+        started.set()
+        time.sleep(0.5)
+        real(*args)
+
+    monkeypatch.setattr(probe, "probe", slow)
+    with ThreadPoolExecutor(1) as thread:
+        first = thread.submit(tuner.Dispatcher(queue).run, scale, x=X)
+        assert started.wait(60)
+        np.testing.assert_array_equal(tuner.Dispatcher(queue).run(scale, x=X), first.result())
 
 
 def test_new_contexts_and_other_devices_get_programs_of_their_own(queue):
