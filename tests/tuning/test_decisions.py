@@ -40,6 +40,11 @@ def test_one_lucky_round_wins_nothing():
     assert verdict.order(samples, [DEFAULT]) == [DEFAULT, NEW]
 
 
+def test_a_gain_that_only_a_loaded_machine_shows_wins_nothing():
+    samples = {DEFAULT: [1.0, 1.0, *[2.0] * 7], NEW: [1.1, 1.1, *[1.7] * 7]}
+    assert verdict.order(samples, [DEFAULT])[0] == DEFAULT
+
+
 def test_the_order_of_finalists_does_not_matter():
     rng = np.random.default_rng(1)
     samples = [(c, noisy(rng, 1.0)) for c in (STORED, DEFAULT, NEW)]

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from tuner.config import Config
 
 _LEAST_GAIN = 0.005
-# Turns a median absolute deviation into two standard errors of a median, given 1 / sqrt(n).
-_TWO_STANDARD_ERRORS = 2 * 1.4826 * 1.2533
+# Turns a median absolute deviation into three standard errors of a median, given 1 / sqrt(n).
+# Three, since a holder meets several challengers.
+_STANDARD_ERRORS = 3 * 1.4826 * 1.2533
 
 Samples = Mapping[Config, Sequence[float]]
 
@@ -16,13 +17,19 @@ Samples = Mapping[Config, Sequence[float]]
 def beats(challenger: Sequence[float], holder: Sequence[float]) -> bool:
     """Say whether times taken in turns show a gain that is larger than their noise."""
     gains = [math.log(old / new) for new, old in zip(challenger, holder, strict=False)]
-    gain = statistics.median(gains)
-    deviation = statistics.median(abs(one - gain) for one in gains)
-    noise = _TWO_STANDARD_ERRORS * deviation / math.sqrt(len(gains))
+    noise = _STANDARD_ERRORS * _deviation(gains) / math.sqrt(len(gains))
     if len(gains) < 3:  # too few to show their own noise
         noise = max(noise, 0.1)
-    faster = statistics.median(challenger) < statistics.median(holder)
-    return faster and gain > max(noise, _LEAST_GAIN)
+    # On a busy machine a config may win only for as long as the load lasts. So the gain must also
+    # exceed the holder's own scatter, and show in the least disturbed round.
+    scatter = _deviation([math.log(seconds) for seconds in holder])
+    faster = min(challenger) < min(holder)
+    return faster and statistics.median(gains) > max(noise, scatter, _LEAST_GAIN)
+
+
+def _deviation(values: Sequence[float]) -> float:
+    middle = statistics.median(values)
+    return statistics.median(abs(value - middle) for value in values)
 
 
 def order(samples: Samples, holders: Sequence[Config]) -> list[Config]:
