@@ -4,8 +4,9 @@
     python benchmarks/against_kernel_tuner.py --device cpu --seconds 20 --seeds 0
 
 Both get the same source, parameters, constraints and reference, and both check every candidate.
-Each tuning has a fresh process and empty caches. The tuners' own times are not used: all winners
-are timed afterwards, in turns, by the method in harness/timing.py.
+Kernel Tuner gets as long as our whole call took. Each tuning has a fresh process and empty caches.
+The tuners' own times are not used: all winners are timed afterwards, in turns, by the method in
+harness/timing.py.
 """
 
 import argparse
@@ -55,7 +56,7 @@ def with_ours(args: argparse.Namespace, seed: int) -> Tuned:
     return Tuned(best["params"], sum(best["trials"].values()), time.monotonic() - start)
 
 
-def with_theirs(args: argparse.Namespace, seed: int, strategy: str) -> Tuned:
+def with_theirs(args: argparse.Namespace, seed: int, strategy: str, seconds: float) -> Tuned:
     import importlib
     import random
 
@@ -83,7 +84,7 @@ def with_theirs(args: argparse.Namespace, seed: int, strategy: str) -> Tuned:
         platform=cl.get_platforms().index(device.platform),
         device=device.platform.get_devices().index(device),
         strategy=strategy,
-        strategy_options={"time_limit": args.seconds, "max_fevals": 1000},
+        strategy_options={"time_limit": seconds, "max_fevals": 1000},
         quiet=True,
     )
     best = min((r for r in results if isinstance(r.get("time"), float)), key=lambda r: r["time"])
@@ -126,10 +127,10 @@ def main() -> None:
 
     tunings, environment = {}, dict(os.environ)
     for seed in args.seeds:
-        tunings[OURS, seed] = from_cold(with_ours, args, seed)
+        ours = tunings[OURS, seed] = from_cold(with_ours, args, seed)
         for strategy in args.strategies:
             tunings[f"Kernel Tuner, {strategy}", seed] = from_cold(
-                with_theirs, args, seed, strategy
+                with_theirs, args, seed, strategy, ours.wall_s
             )
     os.environ.clear()
     os.environ.update(environment)
