@@ -56,6 +56,11 @@ def random_config(target, family, rng, wanted=None):
     return next((config for config in configs if not wanted or wanted(config.params)), None)
 
 
+def is_small(params):
+    """Large tiles only take longer to compile and to simulate."""
+    return params.get("TM", 1) * params.get("TN", 1) <= 32 and params.get("NV", 1) <= 2
+
+
 def random_operands(problem, rng):
     """Return x as NCHW, the weights and the bias: small integers, none of them zero."""
     p = problem

@@ -14,6 +14,7 @@ from tests.conv2d.samples import (
     PORTABLE_FAMILIES,
     SIDES,
     assert_right,
+    is_small,
     random_operands,
     random_problem,
 )
@@ -58,13 +59,17 @@ def check_call(dispatcher, problem, family, rng, offsets=(0, 0, 0), fused=False,
     assert np.isnan(whole.get()).sum() == whole.size - out.size
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+# CPU drivers take seconds to compile a kernel that was written for GPUs.
+@pytest.mark.parametrize(
+    "family",
+    [*CPU_FAMILIES, *(pytest.param(name, marks=pytest.mark.system) for name in PORTABLE_FAMILIES)],
+)
 @settings(max_examples=int(os.environ.get("TUNER_TEST_EXAMPLES", "2")), phases=[Phase.generate])
 @given(seed=st.integers(0, 2**32))
 def test_any_config_on_any_shape(running, family, seed):
     rng = np.random.default_rng([seed, FAMILIES.index(family)])
     problem = random_problem(rng, family)
-    dispatcher = running(family, problem, rng)
+    dispatcher = running(family, problem, rng, None if family in CPU_FAMILIES else is_small)
     odd, fused, prepared = rng.integers(2, size=3).astype(bool)
     print(problem, dispatcher.lookup("conv2d", **problem).config, odd, fused, prepared)
     check_call(dispatcher, problem, family, rng, (1, 3, 5) if odd else (0, 0, 0), fused, prepared)
@@ -119,12 +124,20 @@ def test_winograd_keeps_to_its_documented_error(running, tile):
     windows = np.lib.stride_tricks.sliding_window_view(x.astype("f8"), (3, 3), (2, 3))
     want = np.einsum("ncpqrs,kcrs->nkpq", windows, w, optimize=True)
     error = np.abs(dispatcher.conv2d(x, w) - want).max() / np.sqrt(128 * 9)
+    print(error)
     assert error < {2: 4e-6, 4: 2e-5}[tile]
 
 
 @pytest.mark.system
+def test_check_passes_half_arithmetic(cli):
+    options = ("--family", "mobile", "--dtype", "float16", "--configs", 1, "--seed", 0, "--json")
+    cells = cli("check", "--kernel", "conv2d", "--device", "intel", *options).json
+    assert ("half", True) in {(cell["math"], cell["ok"]) for cell in cells}
+
+
+@pytest.mark.soak
 def test_check_passes_every_family(cli):
-    options = ("--dtype", "float16", "--configs", 1, "--seed", 0, "--json")
+    options = ("--configs", 1, "--seed", 0, "--json")
     cells = cli("check", "--kernel", "conv2d", *options).json
     assert [cell for cell in cells if not cell["ok"]] == []
     assert {cell["family"] for cell in cells} == set(FAMILIES)

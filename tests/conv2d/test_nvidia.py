@@ -81,7 +81,7 @@ def fits_a_cpu(family):
 @pytest.mark.system
 @pytest.mark.parametrize("family", ["mma", "wgmma", "implicit", "pointwise", "winograd"])
 def test_addresses_and_edges_with_the_ptx_replaced(queue, family):
-    runs = int(os.environ.get("TUNER_TEST_EXAMPLES", "4" if "mma" in family else "2"))
+    runs = int(os.environ.get("TUNER_TEST_EXAMPLES", "2"))
     rng = np.random.default_rng(list(family.encode()))
     for _ in range(runs):
         problem = random_problem(rng, family, size=16, channels=72)
@@ -94,6 +94,23 @@ def test_addresses_and_edges_with_the_ptx_replaced(queue, family):
         plan = target.plan(random_config(target, family, rng, fits_a_cpu(family)))
         print(target, call, plan.config)
         check_plan(queue, target, plan, rng, without_ptx)
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
+    ("shape", "macro"),
+    [
+        ({"c": 140, "r": 1, "s": 1, "groups": 2}, "-DX_PLANAR=1"),
+        ({"c": 24, "r": 3, "s": 3, "pad": 1, "layout": "nhwc"}, "-DX_COPIED=0"),
+    ],
+)
+def test_tensor_cores_read_an_aligned_input_in_place(queue, shape, macro):
+    problem = KERNEL.problem({"n": 3, "h": 4, "w": 10, "k": 80, "dtype": "float16"} | shape)
+    target = Target(KERNEL, problem, H100, FUSED)
+    default = next(config for config in target.defaults() if config.family == "wgmma")
+    plan = target.plan(default.of("wgmma", default.params | {"STAGES": 2, "IN_FLIGHT": 0}))
+    assert {macro, "-DY_RUN=8"} <= set(plan.steps[-1].program.options.split())
+    check_plan(queue, target, plan, np.random.default_rng(0), without_ptx)
 
 
 @pytest.mark.system

@@ -27,14 +27,9 @@ def check_samples(family, runs, short):
         problem = samples.random_problem(rng, family, size=9, channels=12)
         call = [{}, samples.FUSED, samples.FUSED | samples.ODD_OFFSETS][rng.integers(3)]
         target = Target(samples.KERNEL, problem, device, call)
-        plan = target.plan(samples.random_config(target, family, rng, is_small))
+        plan = target.plan(samples.random_config(target, family, rng, samples.is_small))
         print(target, call, plan.config)
         samples.check_plan(queue, target, plan, rng, short=short)
-
-
-def is_small(params):
-    """Large tiles only take the simulator longer."""
-    return params.get("TM", 1) * params.get("TN", 1) <= 32 and params.get("NV", 1) <= 2
 
 
 def simulate(family, folder, runs, short=0):
