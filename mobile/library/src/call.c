@@ -102,9 +102,7 @@ tuner_status tn_read_call(const char* name, const tuner_arg* args, int count, tn
 
     *request = (tn_request){.kernel = kernel};
     *operands = (tn_operands){0};
-    for (int i = 0; i < kernel->input_count; i++) {
-        request->inputs[i] = i < kernel->key_count ? kernel->inputs[i].fallback : TN_UNSET;
-    }
+    for (int i = 0; i < kernel->input_count; i++) request->inputs[i] = kernel->inputs[i].fallback;
     for (int i = 0; i < kernel->scalar_count; i++)
         operands->scalars[i] = kernel->scalars[i].fallback;
     for (int i = 0, last = -1; i < count; i++) {
@@ -114,7 +112,7 @@ tuner_status tn_read_call(const char* name, const tuner_arg* args, int count, tn
                         : read_value(&args[i], &last, request, operands));
     }
     for (int i = 0; i < kernel->key_count; i++) {
-        if (request->inputs[i] < 0) {
+        if (request->inputs[i] == TN_UNSET) {
             return tn_fail(TUNER_BAD_ARGUMENT, "%s needs a value for %s", name,
                            kernel->inputs[i].name);
         }

@@ -5,12 +5,10 @@
 #include "schema.h"
 #include "text.h"
 
-#define TN_UNSET INT64_MIN  // a call value that is left at its default
-
 // All that decides a plan.
 typedef struct {
     const tn_declaration* kernel;
-    int64_t inputs[TN_MAX_INPUTS];  // the keys, then the call values
+    int64_t inputs[TN_MAX_INPUTS];  // the keys, then the call values, which may be TN_UNSET
 } tn_request;
 
 // All that may change between calls of one plan.

@@ -141,12 +141,14 @@ typedef struct {
 
 // ---- Kernels
 
+#define TN_UNSET INT64_MIN
+
 // A key of the problems, or a call value.
 typedef struct {
     const char* name;
     const char* const* choices;  // NULL for a number
     int32_t minimum, maximum;
-    int32_t fallback;    // a key's default, or -1
+    int64_t fallback;    // its default if that is a constant, else TN_UNSET
     tn_expr equivalent;  // the value under which a problem is looked up
     bool flag;
 } tn_input;

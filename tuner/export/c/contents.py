@@ -48,6 +48,11 @@ def _part(kernel: Kernel, models: list[DeviceModel], entries: Iterable[Entry]) -
     families = {name: f for name, f in kernel.families.items() if _may_serve(f, models)}
     kernel = replace(kernel, families=families)
     own = [entry for entry in entries if entry.kernel == kernel.name]
+    if outdated := sum(not is_declared(kernel, entry.configs[0]) for entry in own):
+        message = (
+            f"{outdated} winners of {kernel.name} are no longer in its search space: tune again"
+        )
+        warnings.warn(message, TunerWarning, stacklevel=1)
     tables = {
         model: [
             entry._replace(configs=tuple(r for r in entry.configs if is_declared(kernel, r)))

@@ -16,7 +16,7 @@ from tuner.plan import macro_names
 def kernel_struct(pools: Pools, kernel: Kernel, tables: list[str]) -> str:
     slots = Slots(pools, kernel)
     inputs = [_key(key, slots(kernel.equivalents.get(n))) for n, key in kernel.keys.items()]
-    inputs += [struct(name=text(n), minimum="INT32_MIN", maximum="INT32_MAX") for n in kernel.call]
+    inputs += [_call_value(*item) for item in kernel.call.items()]
     requirements = [braces([text(why), slots(rule)]) for why, rule in kernel.requirements.items()]
     arrays = [
         struct(
@@ -65,10 +65,16 @@ def _key(key: Key, equivalent: int) -> str:
         choices=texts(key.choices) if key.choices else "NULL",
         minimum=key.minimum,
         maximum=1 if key.flag else MAX_DIMENSION,
-        fallback=-1 if default is None else default,
+        fallback="TN_UNSET" if default is None else default,
         equivalent=equivalent,
         flag=key.flag,
     )
+
+
+def _call_value(name: str, default: Expr) -> str:
+    """A constant is filled in, so that a call that gives it is the same as one that does not."""
+    fallback = default.tree if isinstance(default.tree, int) else "TN_UNSET"
+    return struct(name=text(name), minimum="INT32_MIN", maximum="INT32_MAX", fallback=fallback)
 
 
 def _family(pools: Pools, kernel: Kernel, family: Family) -> str:

@@ -1,0 +1,63 @@
+"""Prints the size of the stripped aarch64 library for a workload on one phone.
+
+    python benchmarks/c_library_size.py
+    python benchmarks/c_library_size.py --db tunings.db --device adreno
+
+It needs CMake and aarch64-linux-gnu-gcc. Without a database the table is made up: a row for each
+layer on an Adreno, with as many configs as tuning keeps. A row's size does not depend on its times.
+"""
+
+import argparse
+import subprocess
+import tempfile
+from itertools import cycle, islice
+from pathlib import Path
+
+from tuner.cli.winners import stored_entries
+from tuner.device import Device
+from tuner.export import Request, export
+from tuner.plan import Target
+from tuner.table import Entry, Ranked
+from tuner.workload import layers_for
+
+CONFIGS_PER_ROW = 5
+PHONE = Device("Adreno 650", "QUALCOMM", max_work_group_size=1024, max_mem_alloc_size=1 << 29)
+
+
+def made_up(workload: str) -> list[Entry]:
+    entries = []
+    for layer in layers_for(None, (), workload, {}):
+        configs = islice(
+            cycle(Target(layer.kernel, layer.problem, PHONE).defaults()), CONFIGS_PER_ROW
+        )
+        ranked = tuple(Ranked(config, "", 1, 1, 0, 1) for config in configs)
+        entries.append(Entry(PHONE.model, "", layer.kernel.name, layer.problem, ranked, None))
+    return entries
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--workload", default="mobilenetv2")
+    parser.add_argument("--db", type=Path)
+    parser.add_argument("--device")
+    args = parser.parse_args()
+    entries = stored_entries(args.db, None, args.device) if args.db else made_up(args.workload)
+    with tempfile.TemporaryDirectory() as folder:
+        source, build = Path(folder, "library"), Path(folder, "build")
+        export("c", Request(source, args.db or Path(folder, "none"), entries))
+        cross = ["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc"]
+        pages = "-DCMAKE_SHARED_LINKER_FLAGS=-Wl,-z,max-page-size=16384"  # as on Android
+        library = build / "libopencl_tuner.so"
+        for command in (
+            ["cmake", "-S", source, "-B", build, *cross, pages],
+            ["cmake", "--build", build, "--target", "opencl_tuner"],
+            ["aarch64-linux-gnu-strip", library],
+        ):
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        print(f"{len(entries)} problems: {library.stat().st_size:,} bytes")
+
+
+if __name__ == "__main__":
+    main()

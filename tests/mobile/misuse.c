@@ -1,0 +1,133 @@
+// Uses the library on the caller's own queue and from several threads, and then misuses it.
+#define CL_TARGET_OPENCL_VERSION 110
+#include <CL/cl.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "opencl_tuner.h"
+
+enum { M = 67, N = 45, K = 130, THREADS = 8 };
+
+#define CL(name) (__extension__(__typeof__(&name)) dlsym(driver, #name))
+
+static void* driver;
+static tuner* t;
+static float a[M * K], b[K * N];
+
+static void expect(tuner_status got, tuner_status wanted, const char* words) {
+    if (got == wanted && (!got || strstr(tuner_last_error(), words))) return;
+    printf("expected %d (%s), and got %d (%s)\n", wanted, words, got, tuner_last_error());
+    exit(1);
+}
+
+static void succeed(tuner_status got) {
+    expect(got, TUNER_OK, "");
+}
+
+static tuner_gemm_args product(tuner* handle, int m) {
+    tuner_gemm_args args = tuner_gemm_defaults(m, N, K);
+    succeed(tuner_buffer_create(handle, sizeof a, a, &args.a));
+    succeed(tuner_buffer_create(handle, sizeof b, b, &args.b));
+    succeed(tuner_buffer_create(handle, M * N * sizeof(float), NULL, &args.c));
+    return args;
+}
+
+static void release(const tuner_gemm_args* args) {
+    tuner_buffer_release(args->a);
+    tuner_buffer_release(args->b);
+    tuner_buffer_release(args->c);
+}
+
+static void* multiply(void* rows) {
+    const int m = *(int*)rows;
+    const tuner_gemm_args args = product(t, m);
+    float c[M * N];
+    for (int i = 0; i < 20; i++) succeed(tuner_gemm(t, &args));
+    succeed(tuner_buffer_read(t, args.c, sizeof c, c));
+    for (int i = 0; i < m * N; i++) {
+        for (int k = 0; k < K; k++) c[i] -= a[i / N * K + k] * b[k * N + i % N];
+        expect(c[i] != 0 ? TUNER_DEVICE_ERROR : TUNER_OK, TUNER_OK, "a right product");
+    }
+    release(&args);
+    return NULL;
+}
+
+static void refuse(tuner_gemm_args args, const char* words) {
+    expect(tuner_gemm(t, &args), TUNER_BAD_ARGUMENT, words);
+}
+
+#define REFUSE(change, words) (args = good, args.change, refuse(args, words))
+
+static void misuse_gemm(tuner* other) {
+    const tuner_gemm_args good = product(t, M), foreign = product(other, M);
+    tuner_gemm_args args;
+    REFUSE(m = -1, "m must be a whole number from 0");
+    REFUSE(k = INT64_MAX, "k must be");
+    REFUSE(m = INT32_MAX, "32-bit indexes");
+    REFUSE(m = M + 1, "and its buffer has");
+    REFUSE(a_offset = -4, "negative");
+    REFUSE(ldc = N - 1, "make its elements overlap");
+    REFUSE(c = good.a, "c overlaps a");
+    REFUSE(b = NULL, "no buffer was given for b");
+    REFUSE(b = foreign.b, "queue's context");
+    REFUSE(dtype = "int8", "float32 float16");
+    REFUSE(dtype = NULL, "dtype must be");
+    REFUSE(math = "half", "a mode of float16");
+    REFUSE(activation = (tuner_activation)9, "tuner_activation");
+    const tuner_gemm_args empty = tuner_gemm_defaults(0, N, K);
+    succeed(tuner_gemm(t, &empty));
+    expect(tuner_gemm(NULL, &good), TUNER_BAD_ARGUMENT, "null pointer");
+    expect(tuner_gemm(t, NULL), TUNER_BAD_ARGUMENT, "no arguments");
+
+    tuner_conv2d_args conv = tuner_conv2d_defaults(1, 4, 5, 5, 4, 1, 1);
+    conv.x = good.a;
+    conv.y = good.c;
+    succeed(tuner_prepare(other, foreign.b, &conv.prepared));
+    expect(tuner_conv2d(t, &conv), TUNER_BAD_ARGUMENT, "prepared by another tuner");
+    conv.groups = 3;
+    expect(tuner_conv2d(t, &conv), TUNER_BAD_ARGUMENT, "groups must divide");
+    tuner_weights_release(conv.prepared);
+    release(&good);
+    release(&foreign);
+}
+
+int main(int argc, char** argv) {
+    for (int i = 0; i < M * K; i++) a[i] = (float)(i % 7 - 3);
+    for (int i = 0; i < K * N; i++) b[i] = (float)(i % 5 - 2);
+    tuner* other;
+    expect(tuner_open(&(tuner_options){.device = "abacus"}, &other), TUNER_NO_DRIVER, "'abacus'");
+    succeed(tuner_open(&(tuner_options){.device = "cpu", .skip_probes = 1}, &other));
+
+    driver = dlopen(getenv("TUNER_OPENCL_LIBRARY"), RTLD_NOW);
+    cl_device_id id;
+    CL(clGetCommandQueueInfo)(tuner_get_queue(other), CL_QUEUE_DEVICE, sizeof id, &id, NULL);
+    cl_context context = CL(clCreateContext)(NULL, 1, &id, NULL, NULL, NULL);
+    tuner_options options = {.cache_dir = argv[argc - 1]};
+    options.queue =
+        CL(clCreateCommandQueue)(context, id, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, NULL);
+    expect(tuner_open(&options, &t), TUNER_BAD_ARGUMENT, "in order");
+    CL(clReleaseCommandQueue)(options.queue);
+    options.queue = CL(clCreateCommandQueue)(context, id, 0, NULL);
+    succeed(tuner_open(&options, &t));
+    CL(clReleaseCommandQueue)(options.queue);
+    CL(clReleaseContext)(context);
+
+    pthread_t threads[THREADS];
+    int rows[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        rows[i] = M - i % 2;
+        pthread_create(&threads[i], NULL, multiply, &rows[i]);
+    }
+    for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
+    succeed(tuner_refine(t, 1, NULL));
+    multiply(&rows[1]);
+    misuse_gemm(other);
+    tuner_close(other);
+    tuner_close(t);
+    tuner_close(NULL);
+    puts("done");
+    return 0;
+}

@@ -1,0 +1,95 @@
+"""The C agent does what the Python worker does."""
+
+import subprocess
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from tests.mobile.building import SANITIZE, STRICT, run
+from tuner.measure import agent as agents
+from tuner.measure.endpoint import list_endpoints
+from tuner.measure.link import ProcessLink
+from tuner.measure.outcome import Rejected
+from tuner.measure.remote import parse_remote
+
+pytestmark = pytest.mark.system
+
+HERE = Path(__file__).parent
+FAULTY = HERE.parent / "cases" / "faulty" / "faulty.toml"
+
+
+@pytest.fixture(autouse=True)
+def with_driver(driver, monkeypatch):
+    monkeypatch.setenv("TUNER_OPENCL_LIBRARY", driver["TUNER_OPENCL_LIBRARY"])
+
+
+def test_it_describes_a_device_as_python_does(agent, endpoint):
+    listed = [one.device for one in list_endpoints(parse_remote(f"exec:{agent}")[0])]
+    # PoCL's memory sizes follow what is free.
+    sizes = {"global_mem_size": 0, "max_mem_alloc_size": 0}
+    assert replace(endpoint.device, **sizes) in [replace(device, **sizes) for device in listed]
+
+
+def test_wrong_crashing_and_hanging_candidates_cost_only_themselves(cli, agent, db):
+    options = ["--trials", 16, "--timeout", "0.5s", "--device", f"exec:{agent}#cpu", "--json"]
+    (winner,) = cli("tune", "--kernel", FAULTY, *options).json
+    assert winner["params"]["MODE"] == 0
+    counts = {"ok": 2, "wrong": 8, "crashed": 2, "timeout": 2, "compile_error": 2}
+    assert winner["trials"] == {**counts, "launch_error": 0}
+
+
+def test_data_crosses_once_for_all_candidates(cli, agent, db, tmp_path):
+    sent = tmp_path / "sent"
+    device = f"exec:sh -c 'tee -a {sent} | {agent}'"
+    options = ["--shape", "rows=1000,columns=1000", "--trials", 6, "--device", device, "--json"]
+    (winner,) = cli("tune", "--kernel", HERE / "own" / "shifted.toml", *options).json
+    assert winner["trials"]["ok"] == 6
+    case = 2 * 4_000_000  # x, and the y that is expected
+    assert case < sent.stat().st_size < 2.5 * case  # the winner is checked on a second case
+
+
+def test_bad_commands_get_answers(tmp_path):
+    path = tmp_path / "agent"
+    path.write_bytes(agents.build(["cc", *SANITIZE]))
+    path.chmod(0o755)
+    with closing(ProcessLink([str(path)], ASAN_OPTIONS="use_sigaltstack=0")) as link:
+        for commands, words in [
+            ([("buffer", 1, 4)], "needs an open device"),
+            ([("open", 99)], "no device 99"),
+            ([("open", 0), ("dance",)], "unknown command 'dance'"),
+            ([("buffer", "one")], "wrong arguments"),
+            ([7], "starts with its name"),
+            ([("buffer", 1, -4)], "max_mem_alloc_size"),
+            ([("buffer", 1, 4), ("read", 1, 0, 8)], "clEnqueueReadBuffer failed"),
+            ([("read", 1, 0, -1)], "out of memory"),
+            ([("run", [1], 1)], "no launch numbered 1"),
+            ([("run", [1], 2**62)], "one run makes"),
+            ([("build", 2, "", "", [["old"]])], "pairs of texts"),
+            ([("build", 2, "__kernel void f() {}", "", [["absent!", ""]])], "does not hold"),
+            (
+                [
+                    ("build", 2, "__kernel void f() {}", "", []),
+                    ("launch", 3, 2, "f", [], [], [], 0),
+                ],
+                "1 to 3",
+            ),
+        ]:
+            with pytest.raises(Rejected, match=words):
+                link.request(commands, 60)
+        assert link.request([("write", 1, b"abcd"), ("read", 1, 1, 2)], 60) == [0, b"bc"]
+
+
+def test_it_ends_at_garbage_and_at_the_end_of_its_input(agent):
+    assert "malformed" in run(agent, input="this is not the protocol", status=1).stderr
+    assert run(agent, stdin=subprocess.DEVNULL).stdout == ""
+
+
+@pytest.mark.parametrize("machine", ["aarch64-linux-gnu", "arm-linux-gnueabihf"])
+def test_it_builds_and_answers_on_arm(cli, machine, tmp_path):
+    compiler = " ".join([f"{machine}-gcc", *STRICT])
+    cli("agent", "--output", tmp_path / "agent", "--cc", compiler)
+    device = f"exec:qemu-{machine.partition('-')[0]} -L /usr/{machine} {tmp_path / 'agent'}"
+    done = cli("devices", "--device", device, env={"TUNER_OPENCL_LIBRARY": ""}, status=1)
+    assert "no OpenCL driver was found" in done.stderr

@@ -1,0 +1,153 @@
+"""Tune through the agent, export, build, and get right results from C on a real driver."""
+
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.mobile.building import run
+from tuner.store.reader import read_entries
+
+pytestmark = pytest.mark.system
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(scope="module")
+def checked(driver, sanitized):
+    """Run a program under ASan and UBSan. Drivers leak, so only the library's own leaks count."""
+
+    def start(*command):
+        settings = {"ASAN_OPTIONS": "use_sigaltstack=0", "LSAN_OPTIONS": "exitcode=0"}
+        done = run(*command, env=driver | settings)
+        said = done.stdout + done.stderr
+        assert not re.search(r"ERROR: AddressSanitizer|runtime error", said), said
+        assert not re.search(r"#1 \w+ .*(opencl_tuner|tuner_selftest|/library/src/)", said), said
+        return done.stdout
+
+    return start
+
+
+@pytest.fixture(scope="module")
+def handle(export, driver, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TUNER_OPENCL_LIBRARY", driver["TUNER_OPENCL_LIBRARY"])
+        cache = tmp_path_factory.mktemp("cache")
+        with export.python.Tuner(export.library, "cpu", cache) as opened:
+            yield opened
+
+
+def test_the_example_is_right_and_clean(checked, sanitized, tmp_path):
+    lines = checked(sanitized.build / "tuner_example", tmp_path).splitlines()
+    assert lines[1].startswith("gemm gives 4 5 10 11 with ")
+    assert lines[2] == "conv2d gives 6 8 12 14"
+
+
+def test_the_self_test_runs_every_config_of_every_row(checked, sanitized, tuned):
+    configs = sum(len(entry.configs) for entry in read_entries(tuned))
+    report = checked("ctest", "--verbose", "--test-dir", sanitized.build)
+    assert f" {configs} passed, 0 failed, 0 only built" in report
+
+
+def test_threads_share_a_callers_queue_and_misuse_gets_errors(checked, sanitized, tmp_path):
+    assert checked(sanitized.program(HERE / "misuse.c"), tmp_path / "new" / "folder") == "done\n"
+
+
+def test_the_library_links_no_driver_and_exports_only_its_interface(export):
+    assert "OpenCL" not in run("readelf", "-d", export.library).stdout
+    names = run("nm", "-D", "--defined-only", "-j", export.library).stdout.split()
+    assert "tuner_gemm" in names and all(name.startswith("tuner_") for name in names)
+
+
+def test_a_missing_driver_is_an_error(export):
+    nowhere = {"TUNER_OPENCL_LIBRARY": str(export.build / "absent.so")}
+    assert "absent.so" in run(export.build / "tuner_example", env=nowhere, status=1).stderr
+    none = {"TUNER_OPENCL_LIBRARY": "", "OCL_ICD_VENDORS": str(HERE), "OCL_ICD_FILENAMES": ""}
+    assert "<uses-native-library" in run(export.build / "tuner_example", env=none, status=1).stderr
+
+
+def test_lookup_gives_the_stored_winners(handle, tuned):
+    for entry in read_entries(tuned):
+        choice = handle.lookup(entry.kernel, **entry.problem)
+        assert choice[:3] == (str(entry.configs[0].config), "exact", False)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_gemm_with_offsets_pitches_and_everything_fused(handle, dtype):
+    rng = np.random.default_rng(0)
+    m, n, k = 67, 45, 130
+    a, b, c, bias = (
+        rng.normal(size=s).astype(dtype) for s in [(k, m + 3), (k + 1, n), (m, n + 3), n]
+    )
+    out = handle.buffer(c)
+    sizes = {"m": m, "n": n, "k": k, "trans_a": 1, "lda": m + 3, "ldc": n + 3, "dtype": dtype}
+    offsets = {"a_offset": 1, "b_offset": n, "c_offset": 2}
+    buffers = (handle.buffer(a), handle.buffer(b), out, handle.buffer(bias))
+    handle.gemm(*buffers, "relu", alpha=0.5, beta=-2.0, **sizes, **offsets)
+    want = c.astype("f8")
+    product = a[:, 1 : m + 1].T.astype("f8") @ b[1:]
+    want[:, 2 : n + 2] = np.maximum(0.5 * product - 2 * want[:, 2 : n + 2] + bias, 0)
+    got = np.frombuffer(out.read(), dtype).reshape(c.shape)
+    np.testing.assert_allclose(got, want, atol=1e-4, rtol=np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("prepared", [False, True])
+def test_conv2d_with_plain_and_prepared_weights(handle, prepared):
+    rng = np.random.default_rng(1)
+    w, bias = rng.normal(size=(24, 16, 3, 3)).astype("f4"), rng.normal(size=24).astype("f4")
+    weights = handle.buffer(w)
+    if prepared:
+        original, weights = weights, handle.prepare(weights)
+        original.write(np.zeros_like(w))
+    for side in (14, 9, 14):
+        x, y = rng.normal(size=(16, side, side)).astype("f4"), handle.buffer(4 * 24 * side**2)
+        sizes = {"n": 1, "c": 16, "h": side, "w": side, "k": 24, "r": 3, "s": 3}
+        pads = dict.fromkeys(("pad_top", "pad_left", "pad_bottom", "pad_right"), 1)
+        handle.conv2d(handle.buffer(x), weights, y, handle.buffer(bias), "relu6", **sizes, **pads)
+        padded = np.pad(x.astype("f8"), [(0, 0), (1, 1), (1, 1)])
+        windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (1, 2))
+        want = np.clip(np.einsum("cpqrs,kcrs->kpq", windows, w) + bias[:, None, None], 0, 6)
+        np.testing.assert_allclose(np.frombuffer(y.read(), "f4"), want.ravel(), atol=1e-3)
+
+
+def test_the_python_module_needs_only_the_standard_library(export, driver):
+    script = f"""
+from array import array
+from opencl_tuner import Tuner, TunerError
+t = Tuner({str(export.library)!r})
+a, b, c = t.buffer(array("f", [1, 2, 3, 4, 5, 6])), t.buffer(array("f", [1, 1, 1])), t.buffer(8)
+t.gemm(a, b, c, m=2, n=1, k=3)
+print(*array("f", c.read()))
+try:
+    t.gemm(a, b, c, m=2, n=1)
+except TunerError as error:
+    print(error)
+"""
+    done = run(sys.executable, "-BS", "-c", script, cwd=export.folder / "python", env=driver)
+    assert done.stdout == "6.0 15.0\ngemm needs a value for k\n"
+
+
+def test_the_jni_sample_runs_on_the_desktop_jvm(export, driver, tmp_path):
+    sample = export.folder / "jni" / "opencl" / "tuner" / "Tuner.java"
+    run("javac", "-Werror", "-d", tmp_path, sample, HERE / "Demo.java")
+    java = ["java", f"-Djava.library.path={export.build}", "-cp", tmp_path]
+    assert run(*java, "Demo", tmp_path / "cache", env=driver).stdout.splitlines() == [
+        "[4.0, 5.0, 10.0, 11.0]",
+        "true",
+        "a needs 36 bytes, and its buffer has 24",
+    ]
+
+
+@pytest.mark.filterwarnings("error")
+def test_large_problems_pass_their_probes(handle):
+    """Shrinking them wrongly, or a wrong reference, would reject a right config with a warning."""
+    pads = dict.fromkeys(("pad_top", "pad_left", "pad_bottom", "pad_right"), 1)
+    image = {"n": 8, "c": 192, "h": 112, "w": 112, "k": 192, "r": 3, "s": 3, **pads}
+    for kernel, problem in [
+        ("gemm", {"m": 8191, "n": 8192, "k": 8200, "ldc": 8195, "activation": 3, "has_beta": 1}),
+        ("conv2d", {**image, "has_bias": 1, "activation": 2}),
+        ("conv2d", {**image, "groups": 192, "stride_w": 2, "layout": "nhwc", "dtype": "float16"}),
+    ]:
+        assert not handle.lookup(kernel, **problem).config.startswith("plain")
