@@ -1,10 +1,9 @@
 """`Dispatcher.run`, the call for any declared kernel."""
 
-import math
 import numbers
 from collections.abc import Hashable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -194,7 +193,7 @@ def _scalar(kernel: Kernel, call: _Call, name: str, values: Mapping[str, Any]) -
         raise InputError(f"{name} can be set only when {scalar.when.text}")
     if dtype is not None and dtype.kind != "f":
         limits = np.iinfo(dtype)
-        if value % 1 != 0 or not limits.min <= math.floor(value) <= limits.max:
+        if value % 1 != 0 or not limits.min <= int(cast(float, value)) <= limits.max:
             raise InputError(f"{name} must be a whole number that fits in {dtype}, not {value}")
     return value
 
