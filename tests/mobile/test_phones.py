@@ -10,11 +10,14 @@ import pytest
 import tuner
 from tests.mobile.building import Export, run
 from tests.mobile.phones import PROFILES, device_of
+from tuner.config import Config
 from tuner.declare import load_kernel
+from tuner.export import Request, export
 from tuner.measure import heat
 from tuner.measure.endpoint import list_endpoints
 from tuner.measure.remote import parse_remote
 from tuner.plan import Target
+from tuner.table import Entry, Ranked
 
 pytestmark = pytest.mark.system
 
@@ -97,11 +100,11 @@ def fleet(cli, agent, phones, tmp_path_factory):
 
 @pytest.fixture
 def app(fleet, tmp_path):
-    def start(variables, seconds=0, status=0, problem=GEMM):
-        export = fleet[0]
-        command = [sys.executable, "-BS", "-c", APP, export.library, tmp_path / "cache", seconds]
-        folder = export.folder / "python"
-        done = run(*command, *problem.values(), env=variables, cwd=folder, status=status)
+    def start(variables, seconds=0, status=0):
+        built = fleet[0]
+        command = [sys.executable, "-BS", "-c", APP, built.library, tmp_path / "cache", seconds]
+        folder = built.folder / "python"
+        done = run(*command, *GEMM.values(), env=variables, cwd=folder, status=status)
         return json.loads(done.stdout or "null")
 
     return start
@@ -190,3 +193,31 @@ def test_refining_finds_a_faster_config_and_remembers_it(app, phones):
     assert refined["improved"] > 0 and not refined["config"].startswith(USUAL)
     later = app(slowed, seconds=600)
     assert (later["match"], later["config"], later["timed"]) == ("refined", refined["config"], 0)
+
+
+def with_images(name, problem, device):
+    """Return a row whose configs use images: defaults with one parameter changed."""
+    kernel = load_kernel(name)
+    target = Target(kernel, kernel.problem(problem), device)
+    changed = [
+        Config.of(default.family, {**default.params, key: parameter.values[-1]})
+        for default in target.defaults()
+        for key, parameter in kernel.families[default.family].parameters.items()
+    ]
+    ranked = [
+        Ranked(config, kernel.families[config.family].source_hash, 1, 1, 0, 1)
+        for config in changed
+        if not target.objection(config)
+        and any(memory.image for memory in target.plan(config).scratch.values())
+    ]
+    assert ranked
+    return Entry(device.model, device.driver, name, dict(target.problem), tuple(ranked), None)
+
+
+def test_configs_that_read_images_are_right_from_c(phones, tmp_path):
+    device = device_of("adreno-650")
+    rows = [with_images("gemm", GEMM, device), with_images("conv2d", CONV2D, device)]
+    export("c", Request(tmp_path / "library", tmp_path / "db", rows))
+    built = Export(tmp_path / "library", tmp_path / "build", flags=["-O0"])
+    report = run(built.build / "tuner_selftest", env=phones("adreno-650")).stdout
+    assert f"{sum(len(row.configs) for row in rows)} passed, 0 failed" in report
