@@ -151,9 +151,8 @@ def report(rows: list[dict[str, Any]], title: str) -> None:
     print_table([*headers, ">On device", ">Errors", "Family"], table, title)
     for name in others:
         speeds = [speed(row, name) for row in rows]
-        print(
-            f"x {labels[name]}: geometric mean {geometric_mean(speeds):.3f}, least {min(speeds):.3f}"
-        )
+        mean = geometric_mean(speeds)
+        print(f"x {labels[name]}: geometric mean {mean:.3f}, least {min(speeds):.3f}")
 
 
 def main() -> None:

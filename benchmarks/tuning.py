@@ -60,9 +60,8 @@ def rate(args: argparse.Namespace, folder: Path) -> None:
     start = time.monotonic()
     trials = tune(args, folder / "rate.db", 0)["trials"]
     seconds, checked = time.monotonic() - start, trials["ok"] + trials["wrong"]
-    print(
-        f"{checked} checked candidates in {seconds:.1f} s: {checked / seconds:.1f} a second {trials}"
-    )
+    print(f"{checked} checked candidates in {seconds:.1f} s: {checked / seconds:.1f} a second")
+    print(trials)
     (winner,) = time_databases(args, [folder / "rate.db"])
     print(f"winner: {winner * 1e3:.3f} ms, {2 * args.size**3 / winner / 1e9:,.0f} GFLOP/s")
 
