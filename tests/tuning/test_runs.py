@@ -55,6 +55,16 @@ def test_the_main_job_from_tuning_to_a_table(cli, db, tmp_path):
         np.testing.assert_allclose(dispatcher.gemm(a, b.T), a @ b.T, rtol=1e-5)
 
 
+def test_a_precision_mode_is_stored_apart(db):
+    shape = {"m": 8, "n": 8, "k": 8}
+    (winner,) = tuner.tune("gemm", [shape], math="tf32", trials=1)
+    assert winner["problem"]["math"] == "tf32"
+    matches = [
+        tuner.Dispatcher().lookup("gemm", **shape, math=m).match for m in ("tf32", "default")
+    ]
+    assert matches == ["exact", "default"]
+
+
 def test_a_budget_is_spent_on_new_distinct_configs(declare, query):
     kernel = declare(range(30), top='constraints = ["WORK % 10 != 9"]')
     assert tuner.tune(kernel, trials=20)[0]["trials"]["ok"] == 20

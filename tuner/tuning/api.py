@@ -30,6 +30,7 @@ def tune(
     *,
     workload: StrPath | None = None,
     dtype: object = None,
+    math: str | None = None,
     dims: Mapping[str, int] | None = None,
     trials: int | None = None,
     time: str | float | None = None,
@@ -51,7 +52,8 @@ def tune(
     if not all(isinstance(shape, Mapping) for shape in given):
         raise InputTypeError("shapes must be a list of dicts, such as [dict(m=64, n=64, k=64)]")
     options = Options(trials, duration(time), seed, sampler, duration(timeout), jobs, scratch_limit)
-    defaults = {} if dtype is None else {"dtype": dtype}
+    modes = {"dtype": dtype, "math": math}
+    defaults = {key: value for key, value in modes.items() if value is not None}
     declared = None if kernel is None else load_kernel(kernel)
     layers = layers_for(declared, given, workload, defaults, dims)
     tasks, complaints = on_devices(
