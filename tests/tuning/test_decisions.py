@@ -45,6 +45,13 @@ def test_a_gain_that_only_a_loaded_machine_shows_wins_nothing():
     assert verdict.order(samples, [DEFAULT])[0] == DEFAULT
 
 
+def test_only_a_gain_that_the_noise_hides_gets_more_rounds():
+    hidden = {DEFAULT: [1.0, 1.3, 1.6], NEW: [1.1, 1.0, 0.9]}
+    assert verdict.undecided(hidden, [DEFAULT]) == [NEW, DEFAULT]
+    for seconds in (0.5, 1.0, 2.0):
+        assert verdict.undecided({DEFAULT: [1.0] * 3, NEW: [seconds] * 3}, [DEFAULT]) == []
+
+
 def test_the_order_of_finalists_does_not_matter():
     rng = np.random.default_rng(1)
     samples = [(c, noisy(rng, 1.0)) for c in (STORED, DEFAULT, NEW)]

@@ -22,6 +22,7 @@ _CONTENDERS = 5
 _WITHIN = 1.25  # of the best time; another family's best may be twice as slow
 _ROUNDS = 9
 _FEWEST_ROUNDS = 3
+_MOST_ROUNDS = 45  # for a leader whose gain the noise still hides
 _RACE_S = 2.0  # what a race may take before it drops contenders and rounds
 _TOO_SLOW_S = 0.25  # a holder that takes longer, and is far behind, is not timed again
 
@@ -52,7 +53,8 @@ def expected_seconds(task: Task, rig: Rig, build_s: float) -> float:
     lap = sum(rig.benches[0].sample_cost(task.times[c] or 0) for c in finalists(task))
     builds = len(task.target.kernel.check.variants) * build_s / rig.builders.count
     preparing = task.preparing_s / 2 / (1 if rig.exclusive else 2)
-    return _rounds(lap) * lap + task.best_s + preparing + task.bytes / 2e9 + builds + 0.1
+    racing = _rounds(lap) * lap * (1.5 if rig.exclusive else 1)  # a CPU is noisy, and needs extra
+    return racing + task.best_s + preparing + task.bytes / 2e9 + builds + 0.1
 
 
 def _rounds(lap_s: float) -> int:
@@ -65,6 +67,7 @@ class Final:
     def __init__(self, task: Task, rig: Rig, store: Store) -> None:
         self._task, self._rig, self._store = task, rig, store
         self._target = task.target
+        self._holders = list(dict.fromkeys(filter(None, (task.incumbent, task.default))))
         self._samples: dict[Config, list[float]] = {}  # ranked times, one per round
         self._outcomes: dict[Config, Outcome] = {}
         self._fresh: Future[Case] | None = None
@@ -79,23 +82,29 @@ class Final:
         device_times: dict[Config, list[float]] = {config: [] for config in plans}
         with self._rig.bench() as bench:
             lap = sum(map(bench.sample_cost, expected.values()))
-            for turn in range(_rounds(lap)):
+            for turn in range(_MOST_ROUNDS):
+                racing = list(device_times)
+                if turn >= _rounds(lap):
+                    racing = verdict.undecided(self._samples, self._holders)
                 # A late race stops early, unless the rounds that show its noise are nearly free.
                 late = time.monotonic() + lap > deadline
-                if late and turn >= (_FEWEST_ROUNDS if lap < _RACE_S / 10 else 1):
+                if not racing or (late and turn >= (_FEWEST_ROUNDS if lap < _RACE_S / 10 else 1)):
                     break
-                racing = list(device_times)
+                # Rounds are compared in pairs, so a config that sat one out cannot come back.
+                if any(len(device_times[config]) < turn for config in racing):
+                    break
                 for config in racing[:: -1 if turn % 2 else 1]:
                     try:
                         burst = bench.sample(
                             plans[config], case, self._task.timeout, expected[config]
                         )
-                        device_times[config].append(statistics.median(burst))
+                        device_times[config].append(median := statistics.median(burst))
+                        ranked = bench.rank(plans[config], median)
+                        self._samples.setdefault(config, []).append(ranked)
                     except Rejected as error:
                         del device_times[config]
                         self._reject(config, error.outcome)
             for config, seconds in device_times.items():
-                self._samples[config] = [bench.rank(plans[config], one) for one in seconds]
                 self._outcomes[config] = bench.summarise(plans[config], seconds)
         rows = [self._task.measurement(c, "final", o) for c, o in self._outcomes.items()]
         self._store.add(subject_of(self._target), *rows)
@@ -127,8 +136,7 @@ class Final:
         return None
 
     def _order(self) -> list[Config]:
-        holders = list(dict.fromkeys(filter(None, (self._task.incumbent, self._task.default))))
-        return verdict.order(self._samples, holders)
+        return verdict.order(self._samples, self._holders)
 
     def _verify(self, config: Config) -> None:
         neighbours = list(variants(self._target, config))

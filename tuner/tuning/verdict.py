@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from tuner.config import Config
 
 _LEAST_GAIN = 0.005
+_WORTH_SETTLING = 1.03
 # Turns a median absolute deviation into three standard errors of a median, given 1 / sqrt(n).
 # Three, since a holder meets several challengers.
 _STANDARD_ERRORS = 3 * 1.4826 * 1.2533
@@ -44,3 +45,13 @@ def order(samples: Samples, holders: Sequence[Config]) -> list[Config]:
         if all(beats(samples[config], samples[rival]) for rival in rivals):
             return [config, *(other for other in by_time if other != config)]
     return by_time
+
+
+def undecided(samples: Samples, holders: Sequence[Config]) -> list[Config]:
+    """Return the leader and the holders if more rounds might show the leader's gain to be real."""
+    if len(samples) < 2:
+        return []
+    winner, leader = order(samples, holders)[:2]
+    if statistics.median(samples[winner]) < _WORTH_SETTLING * statistics.median(samples[leader]):
+        return []
+    return list(dict.fromkeys([leader, *(config for config in holders if config in samples)]))
