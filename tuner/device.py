@@ -94,6 +94,8 @@ class Device:
         if adreno := re.search(r"Adreno\D*(\d\w*)", f"{self.version} {self.name}"):
             name = f"Adreno {adreno[1]}"
         name = re.sub(r" r\d+p\d+$", "", _tidy(name))
+        if category == "cpu":  # virtual machines give AVX2 and AVX-512 processors one name
+            name = f"{name} SIMD{32 * self.vector_width}"
         return DeviceModel(vendor, name, self.compute_units, driver_kind, category)
 
     @property

@@ -40,6 +40,11 @@ def test_one_cpu_is_one_model_across_pocl_versions_but_not_across_drivers():
     assert newer == CPU.model != INTEL.model
 
 
+def test_cpus_with_one_name_and_other_vectors_stay_apart():
+    names = [model(name="AMD EPYC", kind="cpu", vector_width=lanes).name for lanes in (8, 16)]
+    assert names == ["AMD EPYC SIMD256", "AMD EPYC SIMD512"]
+
+
 @pytest.mark.parametrize(
     ("wanted", "expected"), [("", GPU), ("cpu", INTEL), ("PoCL", CPU), ("2", CPU), ("h100", GPU)]
 )

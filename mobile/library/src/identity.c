@@ -84,6 +84,11 @@ static void add_name(tn_text* name, const tn_device* device, const char* driver_
     if (!strcmp(driver_kind, "pocl")) erase_pocl_prefix(name->data);
     tn_tidy(name->data);
     erase_revision(name->data);
+    name->size = strlen(name->data);
+    // Virtual machines give AVX2 and AVX-512 processors one name.
+    if (!strcmp(device->texts[TN_KIND], "cpu")) {
+        tn_text_print(name, " SIMD%lld", 32 * (long long)device->numbers[TN_VECTOR_WIDTH]);
+    }
 }
 
 static void set_limits(const tn_device* device, int64_t scratch_limit, tn_identity* identity) {
