@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-import tempfile
 from collections import Counter, defaultdict
 from datetime import datetime
 from pathlib import Path
@@ -16,6 +15,7 @@ from sqlalchemy import event
 from tuner.export import Request
 from tuner.export.trials import trials
 from tuner.files import write_atomically
+from tuner.staging import scratch_folder
 from tuner.store.rows import Row
 from tuner.table import Entry
 
@@ -23,7 +23,7 @@ from tuner.table import Entry
 def write(request: Request) -> None:
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         path = Path(folder, "studies.db")
         storage = RDBStorage(f"sqlite:///{path}")
         storage.engine.dispose()

@@ -3,18 +3,23 @@
 import contextlib
 import os
 import re
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
-from tuner.errors import InputError, TunerError
+from tuner.errors import InputError, TunerError, TunerWarning
 from tuner.files import write_atomically
 from tuner.paths import cache_dir
 
 DEFAULT_LIMIT = 512 << 20
 
 # Nothing else is ever deleted, wherever TUNER_CACHE_DIR points.
-_OURS = re.compile(r"\.?[0-9a-f]{64}\.(bin|verdict)(\.\w+\.part)?")
+_OURS = re.compile(r"[0-9a-f]{64}\.(bin|verdict)")
 _SIZE = re.compile(r"(\d+\.?\d*)\s*([kmg]?)i?b?")
+
+
+class NotCached(TunerWarning):
+    """The cache cannot be written."""
 
 
 class CachedFile(NamedTuple):
@@ -27,6 +32,7 @@ class CacheFolder:
     def __init__(self) -> None:
         self.path = cache_dir() / "programs"
         self.limit = _limit()
+        self._warned = False
 
     def read(self, name: str) -> bytes | None:
         try:
@@ -38,9 +44,13 @@ class CacheFolder:
         return data
 
     def write(self, name: str, data: bytes) -> None:
-        """A cache that cannot be written only costs time, so that is no error."""
-        with contextlib.suppress(TunerError):
+        """A cache that cannot be written only costs time, so that is a warning, given once."""
+        try:
             write_atomically(self.path / name, data)
+        except TunerError as error:
+            if not self._warned:
+                self._warned = True
+                warnings.warn(f"the cache keeps nothing new: {error}", NotCached, stacklevel=1)
 
     def remove(self, name: str) -> None:
         with contextlib.suppress(OSError):

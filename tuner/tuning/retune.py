@@ -1,8 +1,8 @@
 """Makes a table again on the device that it names."""
 
 import math
-import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 from tuner.declare import Kernel, builtin_kernels, load_kernel
@@ -11,6 +11,7 @@ from tuner.files import write_atomically
 from tuner.measure.endpoint import Endpoint
 from tuner.measure.rig import Rig
 from tuner.plan import Target
+from tuner.staging import scratch_folder
 from tuner.store.database import Store
 from tuner.table import Entry, jsonfile
 from tuner.table.lookup import Selector
@@ -33,14 +34,14 @@ class Retuning:
         if not self._old:
             held = ", ".join(sorted({str(entry.device) for entry in entries})) or "no device"
             raise InputError(f"{path} was measured on {held}, not on {model}; choose with --device")
-        self._folder = tempfile.TemporaryDirectory()
-        self._db = Path(self._folder.name, "retune.db")
+        self._cleanup = ExitStack()
+        self._db = self._cleanup.enter_context(scratch_folder()) / "retune.db"
 
     def __enter__(self) -> "Retuning":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._folder.cleanup()
+        self._cleanup.close()
 
     def time_again(self) -> Iterator[Layer]:
         """Measure each problem's default, and those of its configs that are still legal."""

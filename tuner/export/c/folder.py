@@ -1,35 +1,30 @@
 """Replaces an export's folder as a whole, and keeps whatever else the user has put in it."""
 
 import shutil
-import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
 from tuner.errors import InputError, TunerError
+from tuner.files import write_durably
+from tuner.staging import replacing_folder
 
 MANIFEST = "exported-files.txt"
 
 
 def write_folder(output: Path, files: Mapping[str, bytes]) -> None:
-    """A reader finds the old export or the new, or for an instant none, but never a mixture."""
-    target = output.resolve()
-    stem = f".{target.name}.{uuid.uuid4().hex}"
-    new, old = target.parent / f"{stem}.part", target.parent / f"{stem}.old"
+    """A reader, or a crash, finds the old export or the new, and never a mixture."""
     listing = "".join(f"{name}\n" for name in sorted(files)).encode()
     try:
-        replaced = {*_earlier_files(output), *files, MANIFEST}
-        try:
+        target = output.resolve()
+        with replacing_folder(target) as new:
+            replaced = {*_earlier_files(output), *files, MANIFEST}
             if target.exists():
                 _copy_others(target, new, {target / name for name in replaced})
             for name, content in {**files, MANIFEST: listing}.items():
                 (new / name).parent.mkdir(parents=True, exist_ok=True)
-                (new / name).write_bytes(content)
-            _swap(new, target, old)
-        finally:
-            shutil.rmtree(new, ignore_errors=True)
+                write_durably(new / name, content)
     except OSError as error:
         raise TunerError(f"cannot write {output}: {error.strerror or error}") from error
-    shutil.rmtree(old, ignore_errors=True)
 
 
 def _earlier_files(output: Path) -> list[str]:
@@ -51,14 +46,3 @@ def _copy_others(source: Path, target: Path, replaced: set[Path]) -> None:
         return [name for name in names if Path(folder, name) in replaced]
 
     shutil.copytree(source, target, symlinks=True, ignore=ignored)
-
-
-def _swap(new: Path, target: Path, old: Path) -> None:
-    try:
-        if target.exists():
-            target.rename(old)
-        new.rename(target)
-    except BaseException:
-        if old.exists() and not target.exists():
-            old.rename(target)
-        raise
