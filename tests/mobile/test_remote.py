@@ -18,7 +18,7 @@ def usual_settings(monkeypatch):
     [
         ("adb:", ["adb", "shell", "-T"], "exec /data/local/tmp/opencl-tuner-agent", ""),
         (" ADB:Pixel:5555#mali ", ["adb", "-s", "Pixel:5555"], "-agent", "mali"),
-        ("ssh:me@board#1", ["ssh", "-T"], "me@board exec .cache/opencl-tuner/agent", "1"),
+        ("ssh:me@board#1", ["ssh", "-T"], "me@board exec ./.cache/opencl-tuner/agent", "1"),
         ("exec:'my agent' --x '#1'", ["my agent", "--x"], "#1", ""),
     ],
 )

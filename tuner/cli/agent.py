@@ -11,7 +11,10 @@ from tuner.errors import InputError
 
 def agent(
     device: Annotated[
-        str | None, Option(envvar="TUNER_DEVICE", help="Install it here: adb:SERIAL or ssh:HOST.")
+        str | None,
+        Option(
+            envvar="TUNER_DEVICE", help="Install it on a machine with a shell, such as adb:SERIAL."
+        ),
     ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Write it to this file instead.")
@@ -31,7 +34,7 @@ def agent(
     if isinstance(transport, ShellTransport):
         compiler = compiler or agents.compiler_for(transport)
     elif output is None:
-        raise InputError("give --device adb:SERIAL or ssh:HOST to install it, or --output FILE")
+        raise InputError("give --output FILE, or a --device with a shell, such as adb:SERIAL")
     executable = agents.build(compiler or ["cc"])
     if output is not None:
         write_atomically(output, executable)

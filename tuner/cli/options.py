@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
+from tuner.measure import remote
+
 Db = Annotated[
     Path | None,
     Option("--db", help="The database. Default: TUNER_DB, else one in your data folder."),
@@ -13,8 +15,7 @@ Device = Annotated[
     str | None,
     Option(
         "--device",
-        help="An index from `tuner devices`, cpu, gpu or part of a name; or adb:SERIAL, ssh:HOST"
-        " or exec:COMMAND."
+        help=f"An index from `tuner devices`, cpu, gpu or part of a name; or {remote.forms()}."
         " Default: TUNER_DEVICE, else the best GPU, else a CPU.",
     ),
 ]

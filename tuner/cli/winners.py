@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from tuner.cli.output import format_rate, format_time, print_table
 from tuner.device import DeviceModel
 from tuner.errors import InputError
+from tuner.measure.remote import parse_remote
 
 if TYPE_CHECKING:
     from tuner.declare import Kernel
@@ -37,7 +38,7 @@ def device_filter(device: str | None) -> Callable[[DeviceModel], bool]:
     word = (device or "").strip().lower()
     if word in ("cpu", "gpu"):
         return lambda model: (model.category == "cpu") == (word == "cpu")
-    if (word.isdecimal() and len(word) < 3) or word.startswith(("adb:", "ssh:", "exec:")):
+    if (word.isdecimal() and len(word) < 3) or parse_remote(device):
         from tuner.measure.endpoint import choose_endpoint
 
         return choose_endpoint(device).device.model.__eq__

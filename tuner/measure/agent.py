@@ -2,17 +2,17 @@
 
 import os
 import platform
+import posixpath
 import re
-import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from tuner.errors import DeviceError, TunerError
-from tuner.measure.remote import ShellTransport
+from tuner.measure.remote import ShellTransport, quote_path
 from tuner.paths import data_dir
 
 _LIBRARY_FILES = ("device.c", "error.c", "opencl.c", "program.c", "text.c")
@@ -43,9 +43,16 @@ def build(compiler: Sequence[str]) -> bytes:
 def compiler_for(transport: ShellTransport) -> list[str]:
     """Ask a machine what it is, and find a compiler for that."""
     question = "uname -m; getprop ro.product.cpu.abi 2>/dev/null || true"
-    machine, *abi = _run([*transport.shell, question], DeviceError).split() or ["unknown"]
+    answer = " ".join(_run([*transport.shell, question], DeviceError).split())
+    machine, _, abi = answer.partition(" ")
+    # The answer becomes part of the name of a program that runs here.
+    if not re.fullmatch(r"\w+", machine, re.ASCII) or (abi and abi not in _NDK_COMPILERS):
+        raise DeviceError(
+            f"no compiler is known for {transport.host}, which says that it is {answer[:200]!r}:"
+            " name one with --cc"
+        )
     if abi:
-        return [str(_ndk_compiler(abi[-1]))]
+        return [str(_ndk_compiler(abi))]
     if sys.platform == "linux" and machine == platform.machine():
         return ["cc"]
     cross = _ARM32.get(machine, f"{machine}-linux-gnu-gcc")
@@ -56,10 +63,13 @@ def compiler_for(transport: ShellTransport) -> list[str]:
 
 def install(transport: ShellTransport, executable: bytes) -> None:
     """Replace the agent in one step, so that a cut link leaves the old one."""
-    path = PurePosixPath(transport.agent_path)
-    folder, part, whole = (shlex.quote(str(p)) for p in (path.parent, f"{path}.part", path))
+    path = transport.agent_path
+    folder, part, whole = map(
+        quote_path, (posixpath.join(posixpath.dirname(path), "."), f"{path}.part", path)
+    )
     steps = [
         f"mkdir -p {folder}",
+        f"{{ test ! -d {whole} || {{ echo TUNER_AGENT names a folder >&2; false; }}; }}",
         f"cat > {part}",
         f"test $(wc -c < {part}) -eq {len(executable)}",
         f"chmod 755 {part}",
@@ -73,7 +83,7 @@ def _ndk_compiler(abi: str) -> Path:
     roots = [Path(root) for root in named if root]
     if sdk := os.environ.get("ANDROID_HOME"):
         roots += sorted(Path(sdk).glob("ndk/*"), key=_version, reverse=True)
-    name = _NDK_COMPILERS.get(abi, abi) + (".cmd" if os.name == "nt" else "")
+    name = _NDK_COMPILERS[abi] + (".cmd" if os.name == "nt" else "")
     for root in roots:
         for compiler in root.glob(f"toolchains/llvm/prebuilt/*/bin/{name}"):
             return compiler

@@ -1,24 +1,31 @@
-"""Transports to the C agent: `adb:SERIAL`, `ssh:HOST` and `exec:COMMAND`."""
+"""Transports to other machines: `--device SCHEME:ADDRESS`.
 
+Each module here is the scheme of its name. It has `ADDRESS`, a word for help texts, and
+`transport(name, address)`, whose result has `name` as its host. Every command loads these modules,
+so they import what is slow inside that function.
+"""
+
+import importlib
 import os
+import pkgutil
 import re
 import shlex
 import threading
 import time
 import warnings
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any
 
 from tuner.errors import DeviceError, InputError, TunerWarning
-from tuner.measure.link import Command, Link, ProcessLink
+from tuner.measure.link import Command, Link, ProcessLink, Transport
 from tuner.measure.outcome import Rejected
 
 REBOOT_S = 300.0  # how long a device that has answered before may stay away
 
 _GREETING_S = 30.0
 _RETRY_S = 1.0
-_SPEC = re.compile(r"\s*(adb|ssh|exec):(.*?)(?:#([\w .-]+))?\s*", re.DOTALL | re.IGNORECASE)
-_SSH_OPTIONS = ("BatchMode=yes", "ConnectTimeout=15", "ServerAliveInterval=10")
+_SPEC = re.compile(r"\s*(\w+):(.*?)(?:#([\w .-]+))?\s*", re.DOTALL)
 
 
 class AgentTransport:
@@ -40,31 +47,35 @@ class ShellTransport(AgentTransport):
     def __init__(self, host: str, shell: Sequence[str], usual_path: str) -> None:
         self.shell = list(shell)
         self.agent_path = os.environ.get("TUNER_AGENT") or usual_path
-        advice = f"If the agent is not installed yet, run `tuner agent --device {host}`."
-        super().__init__(host, [*shell, f"exec {shlex.quote(self.agent_path)}"], advice)
+        install = shlex.join(["tuner", "agent", "--device", host])
+        advice = f"If the agent is not installed yet, run `{install}`."
+        super().__init__(host, [*shell, f"exec {quote_path(self.agent_path)}"], advice)
 
 
-def parse_remote(wanted: object) -> tuple[AgentTransport, str] | None:
+def forms() -> str:
+    """Return the remote forms of `--device`, for help texts."""
+    return ", ".join(f"{scheme}:{_module(scheme).ADDRESS}" for scheme in _schemes())
+
+
+def parse_remote(wanted: object) -> tuple[Transport, str] | None:
     """Split `ssh:board#gpu` into a transport and a device there. Return None for a local device."""
     match = _SPEC.fullmatch(str(wanted))
-    if not match:
+    if not match or (scheme := match[1].lower()) not in _schemes():
         return None
-    scheme, address, which = match[1].lower(), match[2].strip(), (match[3] or "").strip()
-    host = f"{scheme}:{address}"
-    if scheme == "adb":
-        serial = ["-s", address] if address else []
-        # Without a terminal (-T), adb's shell passes bytes unchanged, and stderr apart.
-        shell = ["adb", *serial, "shell", "-T"]
-        return ShellTransport(host, shell, "/data/local/tmp/opencl-tuner-agent"), which
-    if not address or address.startswith("-"):
-        needed = "a host, as in ssh:user@board" if scheme == "ssh" else "a command"
-        raise InputError(f"--device {scheme}: must be followed by {needed}")
-    if scheme == "ssh":
-        options = [word for option in _SSH_OPTIONS for word in ("-o", option)]
-        shell = [*split_command(os.environ.get("TUNER_SSH") or "ssh"), "-T", *options, address]
-        return ShellTransport(host, shell, ".cache/opencl-tuner/agent"), which
-    advice = "The command must start the agent that `tuner agent --output FILE` builds."
-    return AgentTransport(host, split_command(address), advice), which
+    address, which = match[2].strip(), (match[3] or "").strip()
+    if address.startswith("-") or not address.isprintable():
+        raise InputError(
+            f"what follows --device {scheme}: can neither start with '-' nor hold control"
+            f" characters, as {address!r} does"
+        )
+    return _module(scheme).transport(f"{scheme}:{address}", address), which
+
+
+def quote_path(path: str) -> str:
+    """Write a path for a POSIX shell, which then takes it for no option, pattern or command."""
+    if path.startswith("~/"):
+        return f"~/{shlex.quote(path[2:])}"
+    return shlex.quote(path if path.startswith("/") else f"./{path}")
 
 
 def split_command(text: str) -> list[str]:
@@ -73,6 +84,14 @@ def split_command(text: str) -> list[str]:
         return shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
     except ValueError as error:
         raise InputError(f"cannot read the command {text!r}: {error}") from None
+
+
+def _schemes() -> list[str]:
+    return sorted(one.name for one in pkgutil.iter_modules(__path__) if one.name[0] != "_")
+
+
+def _module(scheme: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{scheme}")
 
 
 class _PatientLink:
