@@ -72,8 +72,8 @@ def test_unusable_files_change_nothing(command, db, fill, dump, tmp_path):
         with closing(sqlite3.connect(path)) as connection, connection:
             connection.execute(statement)
     (cut := tmp_path / "cut.db").write_bytes(db.read_bytes()[:5000])
-    assert "format version 9999" in command("import", newer, status=1)
+    assert "format version 9999" in command("import", newer, status=2)
     assert "not a database of this tuner" in command("import", alien, status=2)
-    assert "cannot read the database" in command("import", cut, status=2)
+    assert "restore a copy" in command("import", cut, status=2)
     assert "cannot read" in command("import", tmp_path / "missing", status=2)
     assert dump(db) == before

@@ -2,8 +2,9 @@
 
 import json
 import sqlite3
+import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -13,13 +14,14 @@ import sqlalchemy as sa
 
 from tuner.config import Config
 from tuner.device import DeviceModel
-from tuner.errors import StoreError
 from tuner.paths import StrPath, database_path
-from tuner.store.engine import migrate, open_engine
+from tuner.store.engine import begin, driver_of, migrate, open_engine
+from tuner.store.faults import RowCheck, check_pages
 from tuner.store.schema import devices, drivers, measurements, problems, winners
 from tuner.table import Entry
 
 STARTED = "started"  # the status of a candidate that is running, or during which the tuner died
+BATCH = 5000  # rows that are held at a time
 
 
 class Subject(NamedTuple):
@@ -50,6 +52,12 @@ class Measurement:
 
 
 _RESULT = ("stage", "status", "reason", "time_s", "device_time_s", "spread_s", "launches")
+_RANKED = ("time_ns", "device_time_ns", "spread_ns", "launches")
+_SECONDS = float | None
+_check_subject = RowCheck("problems", int, str, dict, str, str, int, str, str)
+_check_measurement = RowCheck(
+    "measurements", int, str, str, dict, str, str, str, str, *[_SECONDS] * 3, int, float
+)
 
 
 class Store:
@@ -58,9 +66,10 @@ class Store:
     def __init__(self, path: StrPath | None = None) -> None:
         self.path = database_path(path)
         self._engine = open_engine(self.path)
+        self._writing = threading.local()
+        self._pages_checked = False
         try:
-            with self.transaction() as connection:
-                migrate(connection, self.path)
+            migrate(self._engine, self.path)
         except BaseException:
             self.close()
             raise
@@ -81,11 +90,22 @@ class Store:
 
     @contextmanager
     def transaction(self, reading: bool = False) -> Iterator[sa.Connection]:
-        try:
-            with self._engine.execution_options(reading=reading).begin() as connection:
+        """Within a transaction that writes, the same thread's further ones become part of it."""
+        if outer := getattr(self._writing, "connection", None):
+            yield outer
+            return
+        with begin(self._engine, self.path, reading) as connection:
+            if reading:
                 yield connection
-        except sa.exc.DBAPIError as error:
-            raise StoreError(f"cannot use the database {self.path}: {error.orig}") from error
+                return
+            if not self._pages_checked:
+                check_pages(driver_of(connection), self.path)
+                self._pages_checked = True
+            self._writing.connection = connection
+            try:
+                yield connection
+            finally:
+                self._writing.connection = None
 
     def add(self, subject: Subject, *added: Measurement) -> int:
         """Record measurements. Return the number of the last, for `update` and `discard`."""
@@ -114,23 +134,31 @@ class Store:
 
     def history(self, subject: Subject, limit: int | None = None) -> list[Measurement]:
         """Return a subject's measurements, or the newest `limit` of them, oldest first."""
+        found = []
+        for row in self.rows(subject, limit, newest_first=True):
+            _, driver, family, params, source_hash, *result, _ = row
+            config = _check_measurement.config(row, family, params, self.path)
+            found.append(Measurement(config, source_hash, driver, *result))
+        return found[::-1]
+
+    def rows(
+        self, subject: Subject, limit: int | None = None, newest_first: bool = False
+    ) -> Iterator[Sequence[Any]]:
+        """Yield each measurement's number, driver, config columns, result and date."""
         m = measurements.c
+        columns = ("family", "params", "source_hash", *_RESULT, "measured_at")
         query = (
-            sa.select(
-                m.family, m.params, m.source_hash, drivers.c.versions, *(m[n] for n in _RESULT)
-            )
-            .select_from(measurements.join(devices).join(problems).join(drivers))
-            .where(*(devices.c[name] == value for name, value in subject.device._asdict().items()))
-            .where(
-                problems.c.kernel == subject.kernel,
-                problems.c.problem == canonical_json(subject.problem),
-            )
-            .order_by(m.id.desc())
+            sa.select(m.id, drivers.c.versions, *(m[name] for name in columns))
+            .select_from(measurements.join(devices).join(problems).outerjoin(drivers))
+            .where(is_subject(subject))
+            .order_by(m.id.desc() if newest_first else m.id)
             .limit(limit)
         )
-        with self.transaction(reading=True) as connection:
-            rows = connection.execute(query).all()
-        return [Measurement(Config.of(row[0], json.loads(row[1])), *row[2:]) for row in rows[::-1]]
+        with self.transaction(reading=True) as connection, connection.execute(query) as result:
+            for batch in result.partitions(BATCH):
+                for row in map(tuple, batch):
+                    _check_measurement(row, self.path)
+                    yield row
 
     def subjects(self, kernel: str | None = None, category: str | None = None) -> list[Subject]:
         """Return everything that has measurements."""
@@ -138,7 +166,7 @@ class Store:
         measured = sa.exists().where(m.problem_id == problems.c.id, m.device_id == devices.c.id)
         query = (
             sa.select(
-                problems.c.kernel, problems.c.problem, *(devices.c[n] for n in DeviceModel._fields)
+                *problems.c["id", "kernel", "problem"], *(devices.c[n] for n in DeviceModel._fields)
             )
             .select_from(problems.join(devices, measured))
             .where(sa.true() if kernel is None else problems.c.kernel == kernel)
@@ -147,21 +175,22 @@ class Store:
         )
         with self.transaction(reading=True) as connection:
             rows = connection.execute(query).all()
-        return [Subject(DeviceModel(*row[2:]), row[0], json.loads(row[1])) for row in rows]
+        for row in rows:
+            _check_subject(row, self.path)
+        return [Subject(DeviceModel(*row[3:]), row[1], json.loads(row[2])) for row in rows]
 
     def crown(self, entry: Entry) -> None:
         """Replace a subject's winner and runners-up. An entry without configs removes them."""
         with self.transaction() as connection:
             ids = subject_ids(connection, Subject(entry.device, entry.kernel, entry.problem))
             connection.execute(winners.delete().filter_by(**ids))
-            for place, (config, source_hash, *_) in enumerate(entry.configs):
-                times = entry.configs[place]._asdict()
+            for place, ranked in enumerate(entry.configs):
                 values = {
                     **ids,
                     "place": place,
                     "driver_id": intern(connection, drivers, versions=entry.driver),
-                    **_config_columns(config, source_hash),
-                    **{name: value for name, value in times.items() if name in winners.c},
+                    **_config_columns(ranked.config, ranked.source_hash),
+                    **{name: getattr(ranked, name) for name in _RANKED},
                     "default_time_ns": entry.default_time_ns,
                 }
                 connection.execute(winners.insert(), values)
@@ -177,6 +206,15 @@ def _config_columns(config: Config, source_hash: str) -> dict[str, str]:
         "params": canonical_json(config.params),
         "source_hash": source_hash,
     }
+
+
+def is_subject(subject: Subject) -> sa.ColumnElement[bool]:
+    """Select a subject in a join with the devices and the problems."""
+    return sa.and_(
+        *(devices.c[name] == value for name, value in subject.device._asdict().items()),
+        problems.c.kernel == subject.kernel,
+        problems.c.problem == canonical_json(subject.problem),
+    )
 
 
 def subject_ids(connection: sa.Connection, subject: Subject) -> dict[str, int]:

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from tuner.store.database import Store, Subject, subject_ids
+from tuner.store.database import Store, Subject, is_subject, subject_ids
 from tuner.store.reader import read_entries
-from tuner.store.rows import is_subject
 from tuner.store.schema import devices, drivers, measurements, problems, winners
 
 

@@ -15,14 +15,16 @@ from tuner.config import Config
 from tuner.declare import Family
 from tuner.device import DeviceModel
 from tuner.foreign import Result, ResultSet
-from tuner.store.database import Store, Subject
-from tuner.store.rows import Row, absorb, is_subject, stream
+from tuner.store.database import Store, Subject, is_subject
+from tuner.store.faults import RowCheck
+from tuner.store.rows import Row, absorb, stream
 from tuner.store.schema import devices, measurements, problems
 
 CATEGORY = "imported"
 
 _MOST_ROWS = 200_000
 _MOST_HINTS = 4
+_check_sample = RowCheck("measurements", int, str, dict)
 
 
 def add_results(store: Store, found: ResultSet) -> int:
@@ -53,14 +55,16 @@ def hints(
 
 def _parameter_names(store: Store, subject: Subject) -> dict[str, set[str]]:
     query = (
-        sa.select(measurements.c.family, sa.func.min(measurements.c.params))
+        sa.select(measurements.c.id, measurements.c.family, sa.func.min(measurements.c.params))
         .select_from(measurements.join(devices).join(problems))
         .where(is_subject(subject))
         .group_by(measurements.c.family)
     )
     with store.transaction(reading=True) as connection:
         samples = connection.execute(query).all()
-    return {family: {name.lower() for name in json.loads(params)} for family, params in samples}
+    for sample in samples:
+        _check_sample(sample, store.path)
+    return {family: {name.lower() for name in json.loads(params)} for _, family, params in samples}
 
 
 def _row(found: ResultSet, result: Result) -> Row:

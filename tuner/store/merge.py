@@ -1,18 +1,19 @@
-"""Merges tables and other databases into the store. Merging the same again changes nothing."""
+"""Merges tables and other databases into the store: each wholly or not at all, and only once."""
 
 import sqlite3
-import tempfile
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from tuner.declare import builtin_kernels, load_kernel
-from tuner.errors import InputError
+from tuner.errors import InputError, StoreError, TunerError
+from tuner.staging import scratch_folder
 from tuner.store.database import Store, Subject
-from tuner.store.reader import read_entries
+from tuner.store.faults import check_pages
+from tuner.store.reader import read_entries, reading
 from tuner.store.rows import absorb, stream
-from tuner.store.versions import BUSY_TIMEOUT_S, VERSION_TABLE, refuse_unknown
+from tuner.store.versions import stored_revision
 from tuner.table import Entry
 
 
@@ -31,7 +32,30 @@ def is_database(path: Path) -> bool:
 
 
 def merge_entries(store: Store, entries: Iterable[Entry], replace: bool) -> Merged:
-    held = {_key(entry): entry for entry in read_entries(store.path)}
+    with store.transaction():
+        return _take_winners(store, read_entries(store.path), entries, replace)
+
+
+def merge_database(store: Store, path: Path, replace: bool) -> Merged:
+    """Work from a snapshot, so that the other database is neither migrated nor kept locked."""
+    with scratch_folder() as folder:
+        _copy(path, snapshot := folder / "snapshot.db")
+        try:
+            with Store(snapshot) as other, store.transaction():
+                held = read_entries(store.path)  # before the writing shuts other connections out
+                added = sum(absorb(store, one, stream(other, one)) for one in other.subjects())
+                merged = _take_winners(store, held, read_entries(snapshot), replace)
+        except StoreError as error:
+            if str(snapshot) not in str(error):
+                raise
+            raise InputError(str(error).replace(str(snapshot), str(path))) from error
+    return merged._replace(measurements=added)
+
+
+def _take_winners(
+    store: Store, stored: Iterable[Entry], entries: Iterable[Entry], replace: bool
+) -> Merged:
+    held = {_key(entry): entry for entry in stored}
     taken = kept = 0
     for key, entry in {_key(entry): entry for entry in entries}.items():
         if (old := held.get(key)) == entry:
@@ -44,31 +68,22 @@ def merge_entries(store: Store, entries: Iterable[Entry], replace: bool) -> Merg
     return Merged(0, taken, kept)
 
 
-def merge_database(store: Store, path: Path, replace: bool) -> Merged:
-    """Work from a snapshot, so that the other database is neither migrated nor kept locked."""
-    with tempfile.TemporaryDirectory() as folder:
-        snapshot = Path(folder, "snapshot.db")
-        _copy(path, snapshot)
-        with Store(snapshot) as other:
-            added = sum(absorb(store, one, stream(other, one)) for one in other.subjects())
-        return merge_entries(store, read_entries(snapshot), replace)._replace(measurements=added)
-
-
 def _copy(path: Path, snapshot: Path) -> None:
-    uri = f"{path.resolve().as_uri()}?mode=rw"  # as the reader opens it
+    """What is wrong with `path` is bad input. What is wrong with the copy's disk is not."""
     try:
-        with (
-            closing(sqlite3.connect(uri, BUSY_TIMEOUT_S, uri=True)) as source,
-            closing(sqlite3.connect(snapshot)) as copy,
-        ):
-            listed = "SELECT 1 FROM sqlite_master WHERE name = ?"
-            if not source.execute(listed, [VERSION_TABLE]).fetchone():
-                raise InputError(f"{path} is a SQLite file, but not a database of this tuner")
-            for (revision,) in source.execute(f"SELECT * FROM {VERSION_TABLE}").fetchall():
-                refuse_unknown(revision, path)
-            source.backup(copy)
-    except sqlite3.Error as error:
-        raise InputError(f"cannot read the database {path}: {error}") from error
+        with reading(path) as source:
+            if stored_revision(source, path) is None:
+                raise StoreError(f"{path} is a SQLite file, but not a database of this tuner")
+            check_pages(source, path)
+            try:
+                with closing(sqlite3.connect(snapshot)) as copy:
+                    source.backup(copy)
+            except sqlite3.Error as error:
+                raise TunerError(
+                    f"cannot copy {path} to {snapshot.parents[1]}: {error}. Is that disk full?"
+                ) from error
+    except StoreError as error:
+        raise InputError(str(error)) from error
 
 
 def _key(entry: Entry) -> tuple[object, ...]:

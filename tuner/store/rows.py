@@ -4,12 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-import sqlalchemy as sa
-
-from tuner.store.database import Store, Subject, canonical_json, intern, subject_ids
-from tuner.store.schema import devices, drivers, measurements, problems
-
-_BATCH = 5000
+from tuner.store.database import BATCH, Store, Subject, intern, subject_ids
+from tuner.store.schema import drivers, measurements
 
 
 class Row(NamedTuple):
@@ -29,19 +25,18 @@ class Row(NamedTuple):
 
 def stream(store: Store, subject: Subject, limit: int | None = None) -> Iterator[Row]:
     """Yield a subject's rows, oldest first, without holding them all."""
-    with store.transaction(reading=True) as connection:
-        yield from _stream(connection, subject, limit)
+    return (Row._make(row[1:]) for row in store.rows(subject, limit))
 
 
 def absorb(store: Store, subject: Subject, rows: Iterable[Row]) -> int:
     """Add those rows that the store does not hold yet, all or none. Return how many."""
     added = 0
     with store.transaction() as connection:
-        known = {hash(row) for row in _stream(connection, subject)}
+        known = {hash(row) for row in stream(store, subject)}
         ids = subject_ids(connection, subject)
         driver_ids: dict[str, int] = {}
         waiting = iter(rows)
-        while batch := list(islice(waiting, _BATCH)):
+        while batch := list(islice(waiting, BATCH)):
             new = []
             for row in batch:
                 if (mark := hash(row)) in known:
@@ -55,25 +50,3 @@ def absorb(store: Store, subject: Subject, rows: Iterable[Row]) -> int:
                 connection.execute(measurements.insert(), new)
             added += len(new)
     return added
-
-
-def is_subject(subject: Subject) -> sa.ColumnElement[bool]:
-    """Select a subject in a join with the devices and the problems."""
-    return sa.and_(
-        *(devices.c[name] == value for name, value in subject.device._asdict().items()),
-        problems.c.kernel == subject.kernel,
-        problems.c.problem == canonical_json(subject.problem),
-    )
-
-
-def _stream(connection: sa.Connection, subject: Subject, limit: int | None = None) -> Iterator[Row]:
-    query = (
-        sa.select(drivers.c.versions, *(measurements.c[name] for name in Row._fields[1:]))
-        .select_from(measurements.join(devices).join(problems).join(drivers))
-        .where(is_subject(subject))
-        .order_by(measurements.c.id)
-        .limit(limit)
-    )
-    with connection.execute(query) as result:
-        for batch in result.partitions(_BATCH):
-            yield from map(Row._make, batch)

@@ -4,7 +4,7 @@ from alembic import context
 from sqlalchemy import Connection
 
 from tuner.paths import database_path
-from tuner.store.engine import open_engine
+from tuner.store.engine import migrating
 from tuner.store.schema import metadata
 from tuner.store.versions import VERSION_TABLE
 
@@ -20,5 +20,5 @@ if given := context.config.attributes.get("connection"):
     _migrate(given)
 else:
     path = database_path(context.get_x_argument(as_dictionary=True).get("db"))
-    with open_engine(path).begin() as own:
+    with migrating(path) as own:
         _migrate(own)
