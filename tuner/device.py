@@ -115,6 +115,8 @@ class Device:
     def limits(self) -> dict[str, int]:
         """The `device.*` names of expressions."""
         numbers = {f.name: getattr(self, f.name) for f in fields(self) if f.type is int}
+        # Hopper's driver reports 48 KB, yet gives arrays in a kernel's source up to 227 KB.
+        numbers["static_local_mem_size"] = 227 << 10 if self.nv_arch == 90 else self.local_mem_size
         flags = {
             "fp16": self.has("cl_khr_fp16"),
             "fp64": self.has("cl_khr_fp64"),

@@ -17,24 +17,11 @@ from tests.conv2d.samples import (
     random_config,
     random_problem,
 )
-from tuner.device import Device
+from tests.devices import H100
 from tuner.plan import Target
 from tuner.tuning.spaces import search_spaces
 from tuner.workload import layers_for
 
-H100 = Device(
-    "NVIDIA H100",
-    "NVIDIA Corporation",
-    compute_units=132,
-    max_work_group_size=1024,
-    max_work_item_size_0=1024,
-    max_work_item_size_1=1024,
-    max_work_item_size_2=64,
-    local_mem_size=49152,
-    dedicated_local_mem=1,
-    max_mem_alloc_size=20 << 30,
-    nv_arch=90,
-)
 WORKLOAD = Path(__file__).parents[2] / "benchmarks" / "workloads" / "conv2d.csv"
 
 # A copy that is not aligned would fault on the GPU, so here it brings NaN.

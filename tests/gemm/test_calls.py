@@ -1,12 +1,14 @@
 """The whole operation, as the default configs run it."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pyopencl.array as cla
 import pytest
 
 import tuner
+from tests.devices import H100
 from tuner.declare import load_kernel
 from tuner.device import Device
 from tuner.plan import Target
@@ -137,12 +139,7 @@ def test_tensor_cores_are_offered_only_where_they_exist_and_are_asked_for():
     kernel = load_kernel("gemm")
 
     def default(arch, vendor="NVIDIA", **setting):
-        sizes = dict.fromkeys((f"max_work_item_size_{axis}" for axis in range(3)), 1024)
-        device = Device(
-            *("GPU", vendor),
-            **{"nv_arch": arch, "compute_units": 100, "max_work_group_size": 1024, **sizes},
-            **{"local_mem_size": 49152, "dedicated_local_mem": 1, "max_mem_alloc_size": 2**32},
-        )
+        device = replace(H100, name="GPU", vendor=vendor, nv_arch=arch)
         problem = kernel.problem({"m": 2048, "n": 2048, "k": 2048, **setting})
         return next(Target(kernel, problem, device).defaults()).family
 

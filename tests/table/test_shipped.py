@@ -4,35 +4,16 @@ from dataclasses import replace
 
 import pytest
 
+from tests.devices import H100, INTEL_CPU, POCL_CPU
 from tuner.config import Config
 from tuner.declare import builtin_kernels, load_kernel
-from tuner.device import Device
 from tuner.paths import data_dir
 from tuner.plan import IllegalConfig, Target
 from tuner.table import Entry, Ranked, jsonfile
 from tuner.table.shipped import shipped_entries
 
 # A table names its device without its limits. These are those of the devices that have tables.
-_ROOMY = {"global_mem_size": 64 << 30, "max_mem_alloc_size": 2 << 30, "image_support": 1}
-_ROOMY |= {"image2d_max_width": 8192, "image2d_max_height": 8192}
-_CPU = {"kind": "cpu", "vector_width": 16, **_ROOMY}
-_CPU |= {f"max_work_{what}": 4096 for what in ("group_size", *(f"item_size_{i}" for i in range(3)))}
-_DEVICES = {
-    "intel": Device("CPU", extensions="cl_khr_fp16 cl_khr_fp64", local_mem_size=1 << 18, **_CPU),
-    "pocl": Device("CPU", extensions="cl_khr_fp64", local_mem_size=1 << 20, **_CPU),
-    "vendor": Device(
-        "NVIDIA H100",
-        extensions="cl_khr_fp64 cl_nv_device_attribute_query",
-        nv_arch=90,
-        max_work_group_size=1024,
-        max_work_item_size_0=1024,
-        max_work_item_size_1=1024,
-        max_work_item_size_2=64,
-        local_mem_size=48 << 10,
-        dedicated_local_mem=1,
-        **_ROOMY,
-    ),
-}
+_DEVICES = {"intel": INTEL_CPU, "pocl": POCL_CPU, "vendor": H100}
 
 
 def illegal(entries):

@@ -94,6 +94,8 @@ static void add_name(tn_text* name, const tn_device* device, const char* driver_
 static void set_limits(const tn_device* device, int64_t scratch_limit, tn_identity* identity) {
     int64_t* limits = identity->limits;
     memcpy(limits, device->numbers, sizeof device->numbers);
+    limits[TN_STATIC_LOCAL_MEM_SIZE] =
+        limits[TN_NV_ARCH] == 90 ? 227 << 10 : limits[TN_LOCAL_MEM_SIZE];
     limits[TN_FP16] = tn_has_word(identity->extensions, "cl_khr_fp16");
     limits[TN_FP64] = tn_has_word(identity->extensions, "cl_khr_fp64");
     limits[TN_IS_CPU] = !strcmp(identity->model.category, "cpu");

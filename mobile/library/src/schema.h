@@ -44,7 +44,8 @@ typedef struct {
 // Slots hold the device's numbers and these limits; then a kernel's keys, call values and derived
 // values; then a family's parameters and derived values.
 enum {
-    TN_FP16 = TN_DEVICE_NUMBERS,
+    TN_STATIC_LOCAL_MEM_SIZE = TN_DEVICE_NUMBERS,
+    TN_FP16,
     TN_FP64,
     TN_IS_CPU,
     TN_IS_GPU,
@@ -129,6 +130,7 @@ typedef struct {
     int32_t problem[TN_MAX_KEYS];  // a choice is its index
     uint32_t first, count;         // in the table's `ranked`; the winner is first
     uint32_t driver;               // an index into `tn_drivers`
+    bool shipped;                  // it came with the package, and not from the user's database
 } tn_row;
 
 // One kernel's rows for one device, in the order that breaks ties between neighbours.
