@@ -1,6 +1,6 @@
 """Tunes convolution layers, then times us, CLBlast and the vendor's library side by side.
 
-    python benchmarks/conv2d.py --device gpu --time 330s
+    python benchmarks/conv2d.py --device gpu --time 100s
     python benchmarks/conv2d.py --device cpu --shape n=1,c=64,h=56,w=56,k=64,r=3,s=3,pad=1
 
 The vendor's library is cuDNN through PyTorch on a GPU, and ONNX Runtime on a CPU. "Ours" runs on
@@ -8,32 +8,24 @@ prepared weights, as ONNX Runtime does; "plain" passes the array at every call, 
 harness/timing.py states the method. Errors are relative to float64, in the Frobenius norm.
 """
 
-import argparse
-import json
-import sys
-import tempfile
-import time
 from ctypes import c_size_t
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyopencl.array as cla
 from harness import conv_vendors
 from harness.clblast import CLBlast, buffer
+from harness.comparing import Comparison, Row, options, run
 from harness.devicetime import torch_device_time
 from harness.timing import Contender, compare, geometric_mean
 
 import tuner
 from tuner.cli.output import format_time, print_table
-from tuner.declare import Problem, load_kernel
+from tuner.declare import Problem
 from tuner.ops.conv2d.geometry import result_shape
 from tuner.ops.conv2d.reference import conv2d as reference
-from tuner.store.reader import read_entries
-from tuner.workload import Layer, layers_for
-from tuner.workload.layer import parse_shape
+from tuner.workload import Layer
 
-WORKLOAD = Path(__file__).with_name("workloads") / "conv2d.csv"
 _CROSS_CORRELATION = 151
 _NAMES = {"ours": "Ours", "plain": "Plain", "vendor": "Vendor", "clblast": "CLBlast"}
 
@@ -90,9 +82,12 @@ class Race:
         return out, lambda: out.get().transpose([self.problem["layout"].index(a) for a in "nchw"])
 
 
-def measure(
-    layer: Layer, dispatcher: tuner.Dispatcher, clblast: CLBlast | None, args: argparse.Namespace
-) -> dict[str, Any]:
+def measure(comparison: Comparison) -> list[Row]:
+    return [_measure_layer(comparison, layer) for layer in comparison.layers]
+
+
+def _measure_layer(comparison: Comparison, layer: Layer) -> Row:
+    dispatcher = comparison.dispatcher
     race, device = Race(layer.problem, dispatcher), dispatcher.device
     race.enter_ours("ours", dispatcher.prepare(race.filters))
     race.enter_ours("plain", race.filters)
@@ -101,32 +96,23 @@ def measure(
     else:
         vendor = conv_vendors.cudnn(race.x, race.w, layer.problem)
     race.entrants["vendor"] = vendor
-    if clblast:
-        race.enter_clblast(clblast)
-    times = compare({name: call for name, (call, _) in race.entrants.items()}, args.batches)
-
-    wanted = (device.model, layer.kernel.canonical(layer.problem))
-    winners = [e.winner() for e in read_entries(args.db) if (e.device, e.problem) == wanted]
-    on_device = {"ours": winners[0]["device_time_s"] if winners else None}
+    if comparison.clblast:
+        race.enter_clblast(comparison.clblast)
+    row, contenders = comparison.row(layer), {n: call for n, (call, _) in race.entrants.items()}
+    row["time_s"] = compare(contenders, comparison.args.batches)
+    row["error"] = race.errors()
     if device.kind != "cpu":
-        on_device["vendor"] = torch_device_time(vendor[0].call)
-    return {
-        "name": layer.name or layer.kernel.label(layer.problem),
-        "flops": layer.kernel.count_flops(layer.problem),
-        "config": str(dispatcher.lookup("conv2d", **layer.problem).config),
-        "time_s": times,
-        "device_s": on_device,
-        "error": race.errors(),
-    }
+        row["device_s"]["vendor"] = torch_device_time(vendor[0].call)
+    return row
 
 
-def report(rows: list[dict[str, Any]], title: str) -> None:
+def report(rows: list[Row], title: str) -> None:
     pairs = [(us, peer) for peer in ("vendor", "clblast") for us in ("ours", "plain")]
 
-    def speed(row: dict[str, Any], us: str, peer: str) -> float | None:
+    def speed(row: Row, us: str, peer: str) -> float | None:
         return row["time_s"][peer] / row["time_s"][us] if peer in row["time_s"] else None
 
-    def cells(row: dict[str, Any]) -> list[str]:
+    def cells(row: Row) -> list[str]:
         speeds = (speed(row, "ours", peer) for peer in ("vendor", "clblast"))
         return [
             row["name"],
@@ -147,39 +133,8 @@ def report(rows: list[dict[str, Any]], title: str) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("--device")
-    parser.add_argument("--workload", default=WORKLOAD)
-    parser.add_argument("--shape", action="append", help="instead of the workload; repeatable")
-    for key, default in (("dtype", "float32"), ("layout", "nchw"), ("math", "default")):
-        parser.add_argument(f"--{key}", default=default)
-    parser.add_argument("--time", default="330s", help="for tuning; 0 uses the database as it is")
-    parser.add_argument("--db", type=Path, help="default: a new, empty one")
-    parser.add_argument("--batches", type=int, default=7)
-    parser.add_argument("--clblast", default="libclblast.so.1", help="the library, or `none`")
-    parser.add_argument("--json", type=Path, help="also write the figures here")
-    args = parser.parse_args()
-    words = {"dtype": args.dtype, "layout": args.layout, "math": args.math}
-    shapes = [parse_shape(text) for text in args.shape or ()]
-    layers = layers_for(load_kernel("conv2d"), shapes, None if shapes else args.workload, words)
-    with tempfile.TemporaryDirectory() as folder:
-        args.db = args.db or Path(folder, "tunings.db")
-        if args.time != "0":
-            start, problems = time.monotonic(), [layer.problem for layer in layers]
-            found = tuner.tune("conv2d", problems, time=args.time, device=args.device, db=args.db)
-            tried = sum(sum(winner["trials"].values()) for winner in found)
-            print(f"Tuned in {time.monotonic() - start:.0f} s, {tried} candidates", file=sys.stderr)
-        dispatcher = tuner.Dispatcher(device=args.device, db=args.db)
-        races_clblast = args.clblast != "none" and args.dtype == "float32"
-        clblast = CLBlast(dispatcher.queue, args.clblast) if races_clblast else None
-        rows = []
-        for layer in layers:
-            rows.append(measure(layer, dispatcher, clblast, args))
-            if args.json:
-                args.json.write_text(json.dumps(rows, indent=1))
-    report(rows, ", ".join(words.values()))
+    words = {"dtype": "float32", "layout": "nchw", "math": "default"}
+    run(options(__doc__, "conv2d", words).parse_args(), measure, report)
 
 
 if __name__ == "__main__":

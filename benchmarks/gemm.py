@@ -1,34 +1,26 @@
 """Tunes GEMM shapes, then times us, CLBlast and the vendor's library side by side.
 
-    python benchmarks/gemm.py --device gpu --time 230s
+    python benchmarks/gemm.py --device gpu --time 100s
     python benchmarks/gemm.py --device cpu --shape m=1024,n=1024,k=1024 --time 60s
 
 The vendor's library is cuBLAS through PyTorch on a GPU, and NumPy's OpenBLAS on a CPU.
 harness/timing.py states the method. Errors are relative to float64, in the Frobenius norm.
 """
 
-import argparse
-import json
-import sys
-import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyopencl.array as cla
 from harness.clblast import CLBlast
+from harness.comparing import Comparison, Row, options, run
 from harness.devicetime import torch_device_time
 from harness.timing import Contender, compare, geometric_mean
 
 import tuner
 from tuner.cli.output import format_time, print_table
-from tuner.declare import load_kernel
-from tuner.store.reader import read_entries
-from tuner.workload import Layer, layers_for
-from tuner.workload.layer import parse_shape
+from tuner.workload import Layer
 
-WORKLOAD = Path(__file__).with_name("workloads") / "gemm.csv"
 _CHECKED_ROWS = 256
 
 
@@ -89,31 +81,17 @@ class Shape:
         return c
 
 
-def measure(layers: list[Layer], args: argparse.Namespace) -> list[dict[str, Any]]:
-    dispatcher = tuner.Dispatcher(device=args.device, db=args.db)
-    tuned = {
-        layer.problem: entry.winner()
-        for entry in read_entries(args.db)
-        for layer in layers
-        if entry.device == dispatcher.device.model
-        and layer.kernel.canonical(layer.problem) == entry.problem
-    }
-    with_clblast = args.clblast != "none" and args.dtype == "float32"
-    library = CLBlast(dispatcher.queue, args.clblast) if with_clblast else None
+def measure(comparison: Comparison) -> list[Row]:
+    args, dispatcher, library = comparison.args, comparison.dispatcher, comparison.clblast
     rows, shapes = [], []
-    for layer in layers:
+    for layer in comparison.layers:
         shapes.append(shape := Shape(layer, dispatcher))
         contenders = {"ours": shape.ours(), "vendor": shape.vendor()}
         if library:
             contenders["clblast"] = shape.clblast(library, "clblast")
-        row = {
-            "name": layer.name or layer.kernel.label(layer.problem),
-            "flops": layer.kernel.count_flops(layer.problem),
-            "config": str(dispatcher.lookup("gemm", **layer.problem).config),
-            "time_s": compare(contenders, args.batches),
-            "error": {name: shape.error(name) for name in contenders},
-            "device_s": {"ours": tuned.get(layer.problem, {}).get("device_time_s")},
-        }
+        row = comparison.row(layer)
+        row["time_s"] = compare(contenders, args.batches)
+        row["error"] = {name: shape.error(name) for name in contenders}
         if dispatcher.device.kind != "cpu":
             row["device_s"]["vendor"] = torch_device_time(contenders["vendor"].call)
         rows.append(row)
@@ -127,11 +105,11 @@ def measure(layers: list[Layer], args: argparse.Namespace) -> list[dict[str, Any
     return rows
 
 
-def report(rows: list[dict[str, Any]], title: str) -> None:
+def report(rows: list[Row], title: str) -> None:
     others = [name for name in ("vendor", "clblast", "tuned") if name in rows[0]["time_s"]]
     labels = {"ours": "Ours", "vendor": "Vendor", "clblast": "CLBlast", "tuned": "CLBlast tuned"}
 
-    def speed(row: dict[str, Any], other: str) -> float:
+    def speed(row: Row, other: str) -> float:
         return row["time_s"][other] / row["time_s"]["ours again" if other == "tuned" else "ours"]
 
     headers = ["Shape", ">GFLOP/s", *(f">{labels[name]}" for name in ("ours", *others))]
@@ -156,35 +134,9 @@ def report(rows: list[dict[str, Any]], title: str) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("--device")
-    parser.add_argument("--workload", default=WORKLOAD)
-    parser.add_argument("--shape", action="append", help="instead of the workload; repeatable")
-    parser.add_argument("--dtype", default="float32")
-    parser.add_argument("--math", default="default")
-    parser.add_argument("--time", default="230s", help="for tuning; 0 uses the database as it is")
-    parser.add_argument("--db", type=Path, help="default: a new, empty one")
-    parser.add_argument("--batches", type=int, default=7)
-    parser.add_argument("--clblast", default="libclblast.so.1", help="the library, or `none`")
+    parser = options(__doc__, "gemm", {"dtype": "float32", "math": "default"})
     parser.add_argument("--clblast-tuning", type=Path, nargs="*", help="its tuners' JSON files")
-    parser.add_argument("--json", type=Path, help="also write the figures here")
-    args = parser.parse_args()
-    shapes = [parse_shape(text) for text in args.shape or ()]
-    defaults = {"dtype": args.dtype, "math": args.math}
-    layers = layers_for(load_kernel("gemm"), shapes, None if shapes else args.workload, defaults)
-    with tempfile.TemporaryDirectory() as folder:
-        args.db = args.db or Path(folder, "tunings.db")
-        if args.time != "0":
-            start, problems = time.monotonic(), [layer.problem for layer in layers]
-            winners = tuner.tune("gemm", problems, time=args.time, device=args.device, db=args.db)
-            tried = sum(sum(winner["trials"].values()) for winner in winners)
-            print(f"Tuned in {time.monotonic() - start:.0f} s, {tried} candidates", file=sys.stderr)
-        rows = measure(layers, args)
-    report(rows, f"{args.dtype}, math={args.math}")
-    if args.json:
-        args.json.write_text(json.dumps(rows, indent=1))
+    run(parser.parse_args(), measure, report)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,85 @@
+"""What the comparisons of GEMM and convolution share: their options, and the tuning before them."""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import tuner
+from harness.clblast import CLBlast
+from tuner.declare import load_kernel
+from tuner.store.reader import read_entries
+from tuner.workload import Layer, layers_for
+from tuner.workload.layer import parse_shape
+
+WORKLOADS = Path(__file__).parents[1] / "workloads"
+
+Row = dict[str, Any]
+
+
+class Comparison:
+    """A dispatcher on winners that were tuned without the shipped tables, and CLBlast beside it."""
+
+    def __init__(self, args: argparse.Namespace, layers: list[Layer], db: Path) -> None:
+        self.args, self.layers = args, layers
+        self.dispatcher = tuner.Dispatcher(device=args.device, db=db)
+        self._entries = [e for e in read_entries(db) if e.device == self.dispatcher.device.model]
+        with_clblast = args.clblast != "none" and args.dtype == "float32"
+        self.clblast = CLBlast(self.dispatcher.queue, args.clblast) if with_clblast else None
+
+    def row(self, layer: Layer) -> Row:
+        """Return what is known of a layer before it is timed."""
+        kernel, problem = layer.kernel, layer.problem
+        tuned = [e.winner() for e in self._entries if e.problem == kernel.canonical(problem)]
+        return {
+            "name": layer.name or kernel.label(problem),
+            "flops": kernel.count_flops(problem),
+            "config": str(self.dispatcher.lookup(kernel, **problem).config),
+            "device_s": {"ours": tuned[0]["device_time_s"] if tuned else None},
+        }
+
+
+def options(description: str, kernel: str, words: Mapping[str, str]) -> argparse.ArgumentParser:
+    """`words` are the problem's keys that are options too, with their defaults."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.set_defaults(kernel=kernel, words=list(words))
+    parser.add_argument("--device")
+    parser.add_argument("--workload", default=WORKLOADS / f"{kernel}.csv")
+    parser.add_argument("--shape", action="append", help="instead of the workload; repeatable")
+    for key, default in words.items():
+        parser.add_argument(f"--{key}", default=default)
+    parser.add_argument("--time", default="200s", help="for tuning; 0 uses the database as it is")
+    parser.add_argument("--db", type=Path, help="default: a new, empty one")
+    parser.add_argument("--batches", type=int, default=5)
+    parser.add_argument("--clblast", default="libclblast.so.1", help="the library, or `none`")
+    parser.add_argument("--json", type=Path, help="also write the figures here")
+    return parser
+
+
+def run(
+    args: argparse.Namespace,
+    measure: Callable[[Comparison], list[Row]],
+    report: Callable[[list[Row], str], None],
+) -> None:
+    os.environ["TUNER_SHIPPED_TABLES"] = "off"
+    words = {key: getattr(args, key) for key in args.words}
+    shapes = [parse_shape(text) for text in args.shape or ()]
+    layers = layers_for(load_kernel(args.kernel), shapes, None if shapes else args.workload, words)
+    with tempfile.TemporaryDirectory() as folder:
+        db = args.db or Path(folder, "tunings.db")
+        if args.time != "0":
+            start, problems = time.monotonic(), [layer.problem for layer in layers]
+            winners = tuner.tune(args.kernel, problems, time=args.time, device=args.device, db=db)
+            tried = sum(sum(winner["trials"].values()) for winner in winners)
+            print(f"Tuned in {time.monotonic() - start:.0f} s, {tried} candidates", file=sys.stderr)
+        rows = measure(Comparison(args, layers, db))
+    if args.json:
+        args.json.write_text(json.dumps(rows, indent=1))
+    report(rows, ", ".join(words.values()))
