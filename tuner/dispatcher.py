@@ -56,7 +56,7 @@ def conv2d(
 
     Prepared weights go to the dispatcher that made them.
     """
-    dispatcher = cast(Dispatcher, w.owner) if isinstance(w, Prepared) else _shared(x)
+    dispatcher = cast(Dispatcher, w._owner) if isinstance(w, Prepared) else _shared(x)
     return dispatcher.conv2d(
         x, w, bias, stride, padding, dilation, groups, activation, layout, out, math=math
     )

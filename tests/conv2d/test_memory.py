@@ -45,7 +45,7 @@ def test_prepared_weights_are_a_snapshot(dispatcher, queue):
 def test_weights_are_packed_once_for_all_image_sizes(dispatcher):
     prepared = dispatcher.prepare(W)
     dispatcher.conv2d(X, prepared, padding=1)
-    prepared.array.set(W * np.nan)  # a second packing would spread these
+    prepared._array.set(W * np.nan)  # a second packing would spread these
     dispatcher.conv2d(X, W * np.nan, padding=1)  # and this leaves them in the shared scratch
     np.testing.assert_array_equal(dispatcher.conv2d(X, prepared, padding=1), Y)
     np.testing.assert_array_equal(dispatcher.conv2d(X[:, :, :9], prepared), Y[..., 1:8, 1:-1])
@@ -65,7 +65,7 @@ def test_threads_with_different_weights_of_one_shape(queue, out_of_order):
 def test_the_dispatcher_does_not_keep_prepared_weights_alive(dispatcher):
     prepared = dispatcher.prepare(W)
     dispatcher.conv2d(X, prepared, padding=1)
-    plans = [known.plan for known in prepared.calls.values()]
+    plans = [known.plan for known in prepared._calls.values()]
     assert [type(plan) for plan in plans] == [BoundPlan]
     watched = [weakref.ref(item) for item in (prepared, *plans)]
     del prepared, plans
@@ -112,7 +112,7 @@ def test_a_users_kernel_takes_prepared_weights(dispatcher, queue, tmp_path):
     np.testing.assert_array_equal(run(u=prepared, v=resident), ramp**3)
     np.testing.assert_array_equal(run(u=prepared, v=2 * resident), 4 * ramp**3)
     np.testing.assert_array_equal(run(u=resident, v=prepared), ramp**3)
-    prepared.array.set(ramp * np.nan)
+    prepared._array.set(ramp * np.nan)
     np.testing.assert_array_equal(run(u=2 * resident, v=prepared), 2 * ramp**3)
     with pytest.raises(tuner.InputError, match="y is an output"):
         run(u=resident, v=resident, y=prepared)

@@ -50,13 +50,14 @@ def compile_ahead(
     as_json: options.Json = False,
 ) -> None:
     """Compile and check what a workload needs, so that its first calls are quick."""
+    from tuner.dispatch.engine import compile_layer
     from tuner.dispatcher import Dispatcher
 
     layers = named_layers(kernel, shapes, workload, dtype, math, dims)
     start, dispatcher, rows = time.monotonic(), Dispatcher(None, device, db, table), []
     for layer in layers:
         before = dispatcher.compiled
-        choice = dispatcher.compile_layer(layer)
+        choice = compile_layer(dispatcher, layer)
         say(f"{layer.label}: {choice.config}")
         picked = {"family": choice.family, "params": choice.params, "match": choice.match}
         rows.append({**layer.as_json(), **picked, "compiled": dispatcher.compiled - before})

@@ -42,7 +42,7 @@ class DeclaredMethods(PreparingEngine):
         values = {name: value for name, value in values.items() if value is not None}
         prepared = {name: value for name, value in values.items() if isinstance(value, Prepared)}
         calls = [self._calls_with(one) for one in prepared.values()] or [self._calls]
-        values |= {name: one.array for name, one in prepared.items()}
+        values |= {name: one._array for name, one in prepared.items()}
         given = {name: values[name] for name in declared.arguments if name in values}
         key = (key, *prepared) if (key := _key(declared, values)) else None
         call: _Call | None = calls[0].get(key) if key else None

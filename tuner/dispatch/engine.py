@@ -93,12 +93,7 @@ class Engine:
     ) -> list[Choice]:
         """Build, check and cache all that a workload needs. Return each layer's choice."""
         declared = None if kernel is None else load_kernel(kernel)
-        return [self.compile_layer(layer) for layer in read_workload(workload, declared, {}, dims)]
-
-    def compile_layer(self, layer: Layer) -> Choice:
-        """Do the same for one layer, in each of the ways in which it was seen to be called."""
-        plans = [self._bind(layer.kernel, layer.problem, call) for call in layer.calls or [{}]]
-        return plans[0].choice
+        return [compile_layer(self, layer) for layer in read_workload(workload, declared, {}, dims)]
 
     @contextmanager
     def record(self, path: StrPath) -> Iterator[None]:
@@ -187,3 +182,9 @@ class Engine:
         if array.context != self._context:
             raise InputError("an array belongs to another context than the dispatcher's")
         array.context = self._context
+
+
+def compile_layer(engine: Engine, layer: Layer) -> Choice:
+    """Build, check and cache a layer, in each of the ways in which it was seen to be called."""
+    plans = [engine._bind(layer.kernel, layer.problem, call) for call in layer.calls or [{}]]
+    return plans[0].choice

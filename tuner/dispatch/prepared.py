@@ -34,18 +34,18 @@ class Prepared:
     """
 
     def __init__(self, owner: Engine, array: Array) -> None:
-        self.owner = owner
-        self.array = array
-        self.calls: dict[Hashable, Any] = {}
-        self.forms: dict[Hashable, list[Any]] = {}
+        self._owner = owner
+        self._array = array
+        self._calls: dict[Hashable, Any] = {}
+        self._forms: dict[Hashable, list[Any]] = {}
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.array.shape
+        return self._array.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.array.dtype
+        return self._array.dtype
 
     def __repr__(self) -> str:
         return f"Prepared(shape={self.shape}, dtype={self.dtype})"
@@ -82,9 +82,9 @@ class PreparingEngine(CopyingEngine):
         return Prepared(self, self._dense_copy("weights", weights))
 
     def _calls_with(self, prepared: Prepared) -> dict[Hashable, Any]:
-        if prepared.owner is not self:
+        if prepared._owner is not self:
             raise InputError("the weights were prepared by another dispatcher")
-        return prepared.calls
+        return prepared._calls
 
     def _remember_with(self, weights: object, key: Hashable, call: Any) -> None:
         """Keep a call with its prepared weights, so that the dispatcher does not hold them."""
@@ -92,7 +92,7 @@ class PreparingEngine(CopyingEngine):
             self._remember(key, call)
             return
         with self._building:
-            _keep(weights.calls, key, call, _KEPT_CALLS)
+            _keep(weights._calls, key, call, _KEPT_CALLS)
 
     def _bind_prepared(
         self, prepared: Prepared, name: str, kernel: Kernel, problem: Problem, call: Call
@@ -107,13 +107,13 @@ class PreparingEngine(CopyingEngine):
             if read & {*kernel.arguments, *kernel.scalars} != {name}:
                 return whole
             target, key = self._target(kernel, problem, call), _recipe(whole.plan)
-            form = prepared.forms.get(key) or self._allocate_form(whole.plan)
+            form = prepared._forms.get(key) or self._allocate_form(whole.plan)
             parts = (target, whole.choice, self.queue, self._build, _PoolWithForm(self._pool, form))
-            if key not in prepared.forms:
-                given = [prepared.array if n == name else None for n in kernel.arguments]
+            if key not in prepared._forms:
+                given = [prepared._array if n == name else None for n in kernel.arguments]
                 defaults = [scalar.default for scalar in kernel.scalars.values()]
                 self._launch(BoundPlan(*parts, once=True), given, defaults, ())
-                _keep(prepared.forms, key, form, _KEPT_FORMS)
+                _keep(prepared._forms, key, form, _KEPT_FORMS)
             return BoundPlan(*parts, once=False)
 
     def _allocate_form(self, plan: Plan) -> list[Any]:

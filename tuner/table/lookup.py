@@ -5,7 +5,7 @@ docs/dispatch.md states the rule. The C runtime follows it too, so change them t
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from tuner.config import Config
 from tuner.declare import Kernel, Problem
@@ -28,7 +28,6 @@ class Choice:
     config: Config
     match: str  # "exact", "nearest", "similar-device" or "default"
     stale: bool = False  # measured with another driver or another version of the source
-    entry: Entry | None = field(default=None, repr=False, compare=False)  # where it came from
 
     @property
     def family(self) -> str:
@@ -115,4 +114,4 @@ def _choice(target: Target, entry: Entry, ranked: Ranked, match: str) -> Choice:
     family = target.kernel.families.get(ranked.config.family)
     new_source = family is None or family.source_hash != ranked.source_hash
     new_driver = entry.device == target.device.model and entry.driver != target.device.driver
-    return Choice(ranked.config, match, new_source or new_driver, entry)
+    return Choice(ranked.config, match, new_source or new_driver)

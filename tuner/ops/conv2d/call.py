@@ -53,7 +53,7 @@ class Conv2dMethods(PreparingEngine):
         y: Any = out
         calls = self._calls
         if isinstance(w, Prepared):
-            filters, calls = w.array, self._calls_with(w)
+            filters, calls = w._array, self._calls_with(w)
         try:
             sizes = (stride, padding, dilation, groups)
             is_plain = type(stride) is type(padding) is type(dilation) is type(groups) is int
@@ -154,7 +154,7 @@ def _check(x: Any, w: Any, bias: Any, out: Any, options: Options) -> Problem:
     if x is None or w is None:
         raise InputTypeError("x and w must be NumPy or pyopencl arrays, not None")
     arrays.on_device(x=x, w=None if isinstance(w, Prepared) else w, bias=bias, out=out)
-    filters = w.array if isinstance(w, Prepared) else w
+    filters = w._array if isinstance(w, Prepared) else w
     dtype = arrays.common_dtype(x=x, w=filters, bias=bias, out=out)
     if str(dtype) not in (dtypes := load_kernel("conv2d").keys["dtype"].choices):
         raise InputTypeError(f"conv2d takes {', '.join(dtypes)}, not {dtype}")
