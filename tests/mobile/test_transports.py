@@ -64,7 +64,7 @@ def ssh(driver, tmp_path):
             while "Server listening" not in log.read_text():
                 assert sshd.poll() is None, log.read_text()
                 time.sleep(0.02)
-            agent = tmp_path / "a folder" / "agent"
+            agent = tmp_path / 'a folder\'s "$name"; *' / "-agent"
             yield {"TUNER_SSH": f"ssh -F {tmp_path}/config", "TUNER_AGENT": str(agent)}
         finally:
             sshd.terminate()
@@ -76,7 +76,7 @@ def adb(driver, tmp_path, monkeypatch):
     (tmp_path / "adb").symlink_to(HERE / "scripted_adb.sh")
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setenv("ADB_STATE", str(tmp_path))
-    monkeypatch.setenv("TUNER_AGENT", str(tmp_path / "data" / "agent"))
+    monkeypatch.setenv("TUNER_AGENT", str(tmp_path / "it's `data` & $more" / "agent"))
     monkeypatch.setenv("TUNER_OPENCL_LIBRARY", driver["TUNER_OPENCL_LIBRARY"])
     for name in ("ANDROID_HOME", "ANDROID_NDK_HOME", "ANDROID_NDK_ROOT"):
         monkeypatch.delenv(name, raising=False)
@@ -109,7 +109,9 @@ def test_the_agent_is_built_with_the_ndk_and_installed_by_adb(cli, adb):
     cli("agent", "--device", "adb:PHONE1", env={"ANDROID_HOME": str(adb / "sdk")})
     assert "max-page-size=16384" in (adb / "flags").read_text()
     assert cli("devices", "--device", "adb:", "--json").json[0]["works"]
-    assert "device 'OTHER' not found" in cli("devices", "--device", "adb:OTHER", status=1).stderr
+    other = cli("devices", "--device", 'adb:an "other"; $one', status=1).stderr
+    assert """device 'an "other"; $one' not found""" in other
+    assert """tuner agent --device 'adb:an "other"; $one'""" in other
 
 
 class Reboot(Observer):

@@ -1,4 +1,4 @@
-"""Printing. Names from devices and files are never read as markup."""
+"""Printing. Names from devices and files are never read as markup or as escape codes."""
 
 import json
 import sys
@@ -9,12 +9,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from tuner.text import printable
+
 _MOST_WRAPPED_ROWS = 60  # Rich takes over a millisecond to lay a row out
 
 
 def say(message: str) -> None:
     """Print a message on standard error, which `--json` leaves to people."""
-    print(message, file=sys.stderr, flush=True)
+    print(printable(message, keep="\n\t"), file=sys.stderr, flush=True)
 
 
 def print_json(value: object) -> None:
@@ -23,14 +25,15 @@ def print_json(value: object) -> None:
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], title: str = "") -> None:
     """Print a table. A header that begins with `>` is aligned right."""
-    if len(rows := list(rows)) > _MOST_WRAPPED_ROWS:
+    headers, title = [*map(_shown, headers)], _shown(title)
+    if len(rows := [[*map(_shown, row)] for row in rows]) > _MOST_WRAPPED_ROWS:
         _print_columns(headers, rows, title)
         return
     table = Table(title=Text(title) if title else None, title_justify="left", box=box.SIMPLE_HEAD)
     for header in headers:
         right = header.startswith(">")
         table.add_column(
-            Text(header.lstrip(">")),
+            Text(header.removeprefix(">")),
             justify="right" if right else "left",
             overflow="fold",
             no_wrap=right,
@@ -41,14 +44,18 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], title: st
 
 
 def _print_columns(headers: Sequence[str], rows: Sequence[Sequence[str]], title: str) -> None:
-    lines = [[header.lstrip(">") for header in headers], *rows]
+    lines = [[header.removeprefix(">") for header in headers], *rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     forms = [
         f"{'>' if h.startswith('>') else '<'}{w}" for h, w in zip(headers, widths, strict=True)
     ]
     text = "\n".join(("  " + "   ".join(map(format, line, forms))).rstrip() for line in lines)
+    print(f"{title}\n\n{text}\n")
+
+
+def _shown(text: str) -> str:
     encoding = sys.stdout.encoding or "utf-8"
-    print(f"{title}\n\n{text}\n".encode(encoding, "replace").decode(encoding))
+    return printable(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def format_time(seconds: float | None) -> str:

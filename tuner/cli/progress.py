@@ -11,6 +11,7 @@ from tuner.cli.output import format_rate, format_time, say
 from tuner.config import Config
 from tuner.measure.outcome import Outcome
 from tuner.reasons import gist
+from tuner.text import printable
 from tuner.tuning.run import Observer
 from tuner.tuning.task import Task
 
@@ -80,7 +81,7 @@ class ProgressDisplay(Observer):
         tried = sum(one.trials.total() for one in self._tasks)
         text = f"{left // 60}:{left % 60:02} left, {tried} tried; {verb} {best} for {task.target}"
         if self._console.is_terminal:
-            self._bar.update(self._row, completed=done, description=text, refresh=True)
+            self._bar.update(self._row, completed=done, description=printable(text), refresh=True)
         else:
             say(f"{task.target.device.model}: {text}" if self._fleet else text)
 

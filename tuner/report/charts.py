@@ -1,7 +1,7 @@
 """The report's Plotly figures. Plotly reads tags in its texts, so names are escaped."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from html import escape
 from typing import Any, NamedTuple
 
@@ -88,11 +88,13 @@ def roofline(points: Sequence[Point], gflops: float, gbs: float, measured: bool)
     return figure.update_layout(showlegend=True)
 
 
-def side_by_side(problems: Sequence[str], devices: Mapping[str, Sequence[float | None]]) -> Any:
-    """`devices` gives each one's milliseconds for each problem."""
+def side_by_side(
+    problems: Sequence[str], devices: Sequence[tuple[str, Sequence[float | None]]]
+) -> Any:
+    """`devices` gives each one's name, and its milliseconds for each problem."""
     figure = _figure("best time (ms)", None, _height(len(problems)) + 19 * len(devices))
     symbols = ("circle", "diamond", "square", "x", "triangle-up")
-    for index, (device, times) in enumerate(devices.items()):
+    for index, (device, times) in enumerate(devices):
         figure.add_scatter(
             x=times,
             y=list(range(len(problems))),
@@ -102,7 +104,7 @@ def side_by_side(problems: Sequence[str], devices: Mapping[str, Sequence[float |
             hoverinfo="x+name",
         )
     _name_rows(figure, problems)
-    figure.update_xaxes(_logarithmic([t for times in devices.values() for t in times if t]))
+    figure.update_xaxes(_logarithmic([t for _, times in devices for t in times if t]))
     return figure.update_layout(showlegend=True)
 
 

@@ -1,7 +1,7 @@
 """The sections on winners: against the default, on the roofline, and device by device."""
 
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -72,17 +72,17 @@ def side_by_side(facts: Facts) -> Section:
         return Section("Devices side by side", "No problem has been tuned on two devices.", "")
     models = sorted({model for by_device in shared.values() for model in by_device})
     shown = list(shared)[:_MOST_BARS]
-    series = {
-        _distinct(model, models): [1000 * shared[one].get(model, 0) or None for one in shown]
-        for model in models
-    }
+    series = [
+        (name, [1000 * shared[one].get(model, 0) or None for one in shown])
+        for name, model in zip(_distinct(models), models, strict=True)
+    ]
     rows = [(label, *(milliseconds(t.get(m)) for m in models)) for label, t in shared.items()]
     title = _some(len(shown), len(shared), "the first", "Problems that several devices have")
     return Section(
         "Devices side by side",
         "Each device runs its own winner.",
         page.grid([page.chart(title, charts.side_by_side(shown, series))])
-        + page.table(("Problem", *(f">{name} (ms)" for name in series)), rows, "Times"),
+        + page.table(("Problem", *(f">{name} (ms)" for name, _ in series)), rows, "Times"),
     )
 
 
@@ -131,9 +131,16 @@ def _rooflines(facts: Facts, peaks: Peaks) -> Iterator[str]:
             yield page.chart(str(model), charts.roofline(points, gflops, gbs, not all(peaks)))
 
 
-def _distinct(model: DeviceModel, models: list[DeviceModel]) -> str:
-    twins = sum(str(other) == str(model) for other in models) > 1
-    return f"{model}, {model.compute_units} units" if twins else str(model)
+def _distinct(models: list[DeviceModel]) -> list[str]:
+    """Name each model, with as much as it takes to tell it from the others."""
+    names = [str(model) for model in models]
+    for details in (
+        [f", {m.compute_units} units" for m in models],
+        [f" #{i}" for i in range(1, len(models) + 1)],
+    ):
+        counts = Counter(names)
+        names = [n + detail * (counts[n] > 1) for n, detail in zip(names, details, strict=True)]
+    return names
 
 
 def _some(shown: int, total: int, which: str, title: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tuner.errors import InputError
 from tuner.files import write_atomically
+from tuner.text import inert_cell
 from tuner.workload.layer import Layer
 
 FORMAT = "opencl-tuner-workload"
@@ -35,9 +36,7 @@ def _as_csv(layers: Sequence[Layer]) -> str:
     writer = csv.DictWriter(text, ["kernel", "name", "count", *keys], lineterminator="\n")
     writer.writeheader()
     for layer in layers:
-        # A spreadsheet would take such a name for a formula.
-        name = f"'{layer.name}" if layer.name.lstrip().startswith(tuple("=+-@")) else layer.name
-        row = {"kernel": layer.kernel.name, "name": name, "count": layer.count}
+        row = {"kernel": layer.kernel.name, "name": inert_cell(layer.name), "count": layer.count}
         writer.writerow({**row, **layer.problem})
     return text.getvalue()
 
