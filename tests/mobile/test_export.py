@@ -7,15 +7,19 @@ import re
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from tests.mobile.phones import device_of
+from tuner.cli import app
 from tuner.config import Config
 from tuner.declare import load_kernel
 from tuner.errors import InputError, TunerError
+from tuner.export import Request, export
 from tuner.export.c.budget import Option, choose_programs
 from tuner.export.c.folder import write_folder
+from tuner.plan import Target
 from tuner.store.database import Measurement, Store, Subject
-from tuner.table import Entry, Ranked
+from tuner.table import Entry, Ranked, jsonfile
 
 SHIFTED = Path(__file__).with_name("own") / "shifted.toml"
 PHONE = device_of("adreno-650")
@@ -127,3 +131,35 @@ def test_csv_has_a_row_for_each_winner_and_no_formula(cli, db, tmp_path):
         ("columns=8 rows=30", "RUN=4 WG=1", "300.000", "3.00"),
     ]
     assert rows[0]["device"] == "'=1+1, or so"
+
+
+def test_the_folder_that_holds_the_database_is_not_replaced(tmp_path):
+    with pytest.raises(InputError, match="holds the database"):
+        export("c", Request(tmp_path, tmp_path / "tunings.db", []))
+
+
+def gemm_row(device, size, time_ns):
+    kernel = load_kernel("gemm")
+    target = Target(kernel, kernel.problem({"m": size, "n": size, "k": size}), device)
+    ranked = Ranked(next(target.defaults()), "", time_ns, 1, 0, 1)
+    return Entry(device.model, device.driver, "gemm", dict(target.problem), (ranked,), None)
+
+
+def test_shipped_rows_fill_the_gaps_of_the_exported_devices(db, tmp_path, monkeypatch):
+    """Each row is known by its time."""
+    alike, unlike = device_of("adreno-640"), device_of("mali-g52")
+    shipped = [(PHONE, 16, 7002), (PHONE, 32, 7003), (alike, 16, 7004), (unlike, 16, 7005)]
+    (tmp_path / "shipped.json").write_text(jsonfile.dumps(gemm_row(*row) for row in shipped))
+    monkeypatch.setenv("TUNER_SHIPPED_TABLES", str(tmp_path))
+    with Store(db) as store:
+        store.crown(gemm_row(PHONE, 16, 7001))
+
+    def rows(*options):
+        words = ["export", "--format", "c", "--device=", "-o", str(tmp_path / "c"), *options]
+        assert CliRunner().invoke(app, words, catch_exceptions=False).exit_code == 0
+        return sorted(re.findall(r", (700\d), 1\}", (tmp_path / "c/src/tables.c").read_text()))
+
+    assert rows() == ["7001", "7003", "7004"]
+    assert rows("--no-shipped") == rows("--max-programs", "9") == ["7001"]
+    (tmp_path / "model.csv").write_text("m,n,k\n16,16,16\n")
+    assert rows("--workload", str(tmp_path / "model.csv")) == ["7001", "7004"]

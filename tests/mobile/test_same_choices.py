@@ -144,9 +144,18 @@ def entries():
 
 
 @pytest.fixture(scope="module")
-def dialogue(entries):
+def shipped(entries):
+    """Rows of tuned and of similar devices, and some that the user's own take the place of."""
+    rng = random.Random(4)
+    devices = [BIG, replace(BIG, name="NVIDIA H200"), replace(CPU, name="Xeon", vector_width=16)]
+    rivals = [entry._replace(configs=entry.configs[::-1]) for entry in entries[::5]]
+    return rivals + [made_up_entry(rng, device) for device in devices for _ in range(15)]
+
+
+@pytest.fixture(scope="module")
+def dialogue(entries, shipped):
     """Lines for plans.c, each with the answer that Python gives."""
-    rng, selector, pairs = random.Random(2), Selector(entries), []
+    rng, selector, pairs = random.Random(2), Selector([*entries, *shipped]), []
     devices = [*TUNED * 5, *STRANGERS]
     for device in devices:
         limit = rng.choice([None, None, None, 1 << 16])
@@ -165,10 +174,10 @@ def dialogue(entries):
 
 
 @pytest.fixture(scope="module", params=MACHINES)
-def ask(request, entries, tmp_path_factory):
+def ask(request, entries, shipped, tmp_path_factory):
     compiler, emulator = MACHINES[request.param]
     folder = tmp_path_factory.mktemp("plans") / "library"
-    write_folder(folder, c.files(gather(entries, None)))
+    write_folder(folder, c.files(gather(entries, None, shipped)))
     sources = [folder / "src" / f"{name}.c" for name in PLANNING.split()]
     flags = ["-std=c99", "-O1", *STRICT, "-static", f"-I{folder}/src", f"-I{folder}/include"]
     run(

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from tuner import export as exports
 from tuner.cli import options
 from tuner.cli.output import say
 from tuner.cli.winners import stored_entries
@@ -15,7 +16,9 @@ from tuner.paths import database_path
 
 def export(
     output: Annotated[Path, Option("--output", "-o", help="Where to write.")],
-    file_format: Annotated[str, Option("--format", help="json, csv, c, t4 or optuna.")] = "json",
+    file_format: Annotated[
+        str, Option("--format", help=f"One of {', '.join(exports.formats())}.")
+    ] = "json",
     kernel: options.Kernel = None,
     workload: Annotated[
         str | None, Option(help="Only this workload's problems, weighted by their counts.")
@@ -26,26 +29,25 @@ def export(
     max_programs: Annotated[
         int | None, Option(min=1, help="For C: the most programs that one device has to compile.")
     ] = None,
+    no_shipped: Annotated[
+        bool, Option("--no-shipped", help="For C: leave out the tables that ship with the package.")
+    ] = False,
     device: options.DeviceFilter = None,
     db: options.Db = None,
 ) -> None:
     """Write the stored winners as a table."""
-    from tuner import export as formats
-    from tuner.declare import load_kernel
-
-    if max_programs is not None and file_format != "c":
-        raise InputError("--max-programs needs --format c")
+    file_format = exports.format_named(file_format)
+    if (max_programs is not None or no_shipped) and file_format != "c":
+        raise InputError("--max-programs and --no-shipped need --format c")
     if (dtype or math or dims) and not workload:
         raise InputError("--dtype, --math and --dim describe a --workload, so they need one")
     database = database_path(db)
     entries = stored_entries(database, kernel, device)
     layers = named_layers(kernel, None, workload, dtype, math, dims) if workload else None
-    if layers is not None:
-        wanted = [(one.kernel.name, one.kernel.canonical(one.problem)) for one in layers]
-        entries = [entry for entry in entries if (entry.kernel, entry.problem) in wanted]
-    if not entries:
+    if not (entries := exports.within(entries, layers)):
         raise TunerError(f"{database} holds no matching winners, so nothing was written")
-    declared = load_kernel(kernel) if kernel and file_format == "c" else None
-    request = formats.Request(output, database, entries, declared, layers, max_programs, say)
-    formats.export(file_format, request)
+    request = exports.Request(
+        output, database, entries, kernel, layers, max_programs, not no_shipped, say
+    )
+    exports.export(file_format, request)
     say(f"Wrote {output} (problems: {len(entries)}).")

@@ -1,38 +1,60 @@
-"""Writes what the store holds in other formats. A format is one module and one line here."""
+"""Writes what the store holds in other formats.
+
+Each module here is the `--format` of its name, unless that starts with `_`. It has
+`write(request)`, and is loaded only when it is chosen.
+"""
 
 import importlib
+import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from tuner.declare import Kernel
 from tuner.errors import InputError, suggest
-from tuner.table import Entry
-from tuner.workload import Layer
 
-_FORMATS = {
-    "c": "tuner.export.c",
-    "csv": "tuner.export.csv_table",
-    "json": "tuner.export.json_table",
-    "optuna": "tuner.export.optuna_studies",
-    "t4": "tuner.export.t4_results",
-}
+if TYPE_CHECKING:
+    from tuner.declare import Kernel
+    from tuner.table import Entry
+    from tuner.workload import Layer
 
 
 @dataclass(frozen=True)
 class Request:
     output: Path
     database: Path
-    entries: list[Entry]  # the winners that the user's filters leave
-    kernel: Kernel | None = None  # the one that the user named, where the format needs it
-    layers: list[Layer] | None = None  # the workload that the user named
+    entries: "list[Entry]"  # the winners that the user's filters leave
+    kernel: "Kernel | str | None" = None  # the one that the user named, for `load_kernel`
+    layers: "list[Layer] | None" = None  # the workload that the user named
     max_programs: int | None = None
+    shipped: bool = True
     report: Callable[[str], None] = print
 
 
+def formats() -> list[str]:
+    return sorted(one.name for one in pkgutil.iter_modules(__path__) if one.name[0] != "_")
+
+
+def format_named(name: str) -> str:
+    if (word := name.strip().lower()) not in formats():
+        raise InputError(f"unknown format {name!r}; {suggest(name, formats())}")
+    return word
+
+
+def within(entries: "list[Entry]", layers: "list[Layer] | None") -> "list[Entry]":
+    """Keep the entries for a workload's problems, or all if there is no workload."""
+    if layers is None:
+        return entries
+    wanted = {
+        (one.kernel.name, *sorted(one.kernel.canonical(one.problem).items())) for one in layers
+    }
+    return [entry for entry in entries if (entry.kernel, *sorted(entry.problem.items())) in wanted]
+
+
 def export(file_format: str, request: Request) -> None:
-    if file_format not in _FORMATS:
-        raise InputError(f"unknown format {file_format!r}; {suggest(file_format, _FORMATS)}")
-    if request.output.resolve() == request.database.resolve():
+    output, database = request.output.resolve(), request.database.resolve()
+    if output == database:
         raise InputError(f"{request.output} is the database itself; choose another output")
-    importlib.import_module(_FORMATS[file_format]).write(request)
+    if database.is_relative_to(output):
+        raise InputError(f"{request.output} holds the database; choose another output")
+    importlib.import_module(f"{__name__}.{format_named(file_format)}").write(request)

@@ -1,7 +1,9 @@
-// Runs every row's problem at its full size, and checks the result. Usage: tuner_selftest [DEVICE]
+// Runs every row's problem at its full size, and checks the result.
+//
+//     tuner_selftest [--all] [DEVICE]
 //
 // This device's own rows are run with each of their configs. Other devices' rows are run with what
-// the library chooses here.
+// the library chooses here. Rows from the shipped tables are many and large, so they need --all.
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -128,21 +130,34 @@ static void print_warning(const char* message, void* unused) {
 }
 
 int main(int argc, char** argv) {
-    const tuner_options options = {.device = argc > 1 ? argv[1] : NULL, .warn = print_warning};
+    const int all = argc > 1 && !strcmp(argv[1], "--all");
+    if (argc > 2 + all || (argc == 2 + all && argv[1 + all][0] == '-')) {
+        fputs("usage: tuner_selftest [--all] [DEVICE]\n", stderr);
+        return 2;
+    }
+    const tuner_options options = {.device = argc > 1 + all ? argv[1 + all] : NULL,
+                                   .warn = print_warning};
     tuner* handle;
     if (tuner_open(&options, &handle)) {
         fprintf(stderr, "error: %s\n", tuner_last_error());
         return 1;
     }
     printf("%s\n", tuner_device_name(handle));
+    int left_out = 0;
     for (const tn_declaration* const* kernel = tn_kernels; *kernel; kernel++) {
         for (int i = 0; i < (*kernel)->table_count; i++) {
             const tn_table* table = &(*kernel)->tables[i];
-            for (int j = 0; j < table->row_count; j++)
-                check_row(handle, *kernel, table, &table->rows[j]);
+            for (int j = 0; j < table->row_count; j++) {
+                if (table->rows[j].shipped && !all) {
+                    left_out++;
+                } else {
+                    check_row(handle, *kernel, table, &table->rows[j]);
+                }
+            }
         }
     }
     tuner_close(handle);
+    if (left_out) printf("Rows from the shipped tables, which --all checks too: %d\n", left_out);
     printf("%d passed, %d failed, %d only built\n", passed, failed, unchecked);
     return failed > 0;
 }

@@ -2,16 +2,23 @@
 
 from collections.abc import Sequence
 
-from tuner.export import Request
+from tuner.declare import load_kernel
+from tuner.export import Request, within
 from tuner.export.c.contents import Part, gather
 from tuner.export.c.folder import write_folder
 from tuner.export.c.samples import samples_c
 from tuner.export.c.tables import sizes_h, tables_c
 from tuner.paths import data_dir
+from tuner.table.shipped import shipped_entries
 
 
 def write(request: Request) -> None:
-    parts = gather(request.entries, request.kernel)
+    own = None if request.kernel is None else load_kernel(request.kernel)
+    # A shipped row would bring programs that no budget has counted.
+    shipped = shipped_entries() if request.shipped and request.max_programs is None else ()
+    parts = gather(request.entries, own, within(list(shipped), request.layers))
+    if added := sum(len(part.shipped) for part in parts):
+        request.report(f"Rows from the shipped tables: {added}. --no-shipped leaves them out.")
     if request.max_programs is not None:
         from tuner.export.c.budget import limit_programs
         from tuner.store.database import Store

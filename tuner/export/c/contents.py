@@ -8,6 +8,7 @@ from tuner.declare import Family, Kernel, builtin_kernels, load_kernel
 from tuner.device import Device, DeviceModel
 from tuner.errors import InputError, TunerWarning
 from tuner.table import Entry, Ranked
+from tuner.table.distance import is_similar
 from tuner.table.index import Index
 
 
@@ -17,18 +18,26 @@ class Part:
 
     kernel: Kernel
     tables: dict[DeviceModel, list[Entry]]  # in the orders that break ties
+    shipped: frozenset[tuple[DeviceModel, int]]  # the rows that are not the user's
 
 
-def gather(entries: Sequence[Entry], own: Kernel | None) -> list[Part]:
-    """`own` is the kernel that the user named. Without one, all built-in kernels are exported."""
+def gather(
+    entries: Sequence[Entry], own: Kernel | None, shipped: Iterable[Entry] = ()
+) -> list[Part]:
+    """`own` is the kernel that the user named. Without one, all built-in kernels are exported.
+
+    Of the `shipped` entries, it takes those that the devices of `entries` would use.
+    """
     kernels = [own] if own else [load_kernel(name) for name in sorted(builtin_kernels())]
     if unknown := sorted({entry.kernel for entry in entries} - {k.name for k in kernels}):
         message = f"{', '.join(unknown)} is not built in: export it with --kernel FILE.toml"
         if all(entry.kernel in unknown for entry in entries):
             raise InputError(message)
         warnings.warn(message, TunerWarning, stacklevel=1)
-    models = sorted({entry.device for entry in entries})
-    return [_part(kernel, models, entries) for kernel in kernels]
+    tuned = {entry.device for entry in entries}
+    usable = [e for e in shipped if any(m == e.device or is_similar(m, e.device) for m in tuned)]
+    models = sorted(tuned | {entry.device for entry in usable})
+    return [_part(kernel, models, entries, usable) for kernel in kernels]
 
 
 def stand_in(model: DeviceModel) -> Device:
@@ -44,7 +53,9 @@ def stand_in(model: DeviceModel) -> Device:
     )
 
 
-def _part(kernel: Kernel, models: list[DeviceModel], entries: Iterable[Entry]) -> Part:
+def _part(
+    kernel: Kernel, models: list[DeviceModel], entries: Iterable[Entry], shipped: Iterable[Entry]
+) -> Part:
     families = {name: f for name, f in kernel.families.items() if _may_serve(f, models)}
     kernel = replace(kernel, families=families)
     own = [entry for entry in entries if entry.kernel == kernel.name]
@@ -53,14 +64,18 @@ def _part(kernel: Kernel, models: list[DeviceModel], entries: Iterable[Entry]) -
             f"{outdated} winners of {kernel.name} are no longer in its search space: tune again"
         )
         warnings.warn(message, TunerWarning, stacklevel=1)
-    tables = {
-        model: [
-            entry._replace(configs=tuple(r for r in entry.configs if is_declared(kernel, r)))
-            for entry in Index(kernel, (e for e in own if e.device == model)).entries()
-        ]
-        for model in models
-    }
-    return Part(kernel, {model: rows for model, rows in tables.items() if rows})
+    known = [*own, *(entry for entry in shipped if entry.kernel == kernel.name)]
+    tables = {m: Index(kernel, (e for e in known if e.device == m)).entries() for m in models}
+    users = set(map(id, own))
+    return Part(
+        kernel,
+        {model: [_declared(kernel, e) for e in rows] for model, rows in tables.items() if rows},
+        frozenset((m, i) for m in models for i, e in enumerate(tables[m]) if id(e) not in users),
+    )
+
+
+def _declared(kernel: Kernel, entry: Entry) -> Entry:
+    return entry._replace(configs=tuple(one for one in entry.configs if is_declared(kernel, one)))
 
 
 def _may_serve(family: Family, models: list[DeviceModel]) -> bool:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, chain
+from itertools import chain
 
 from tuner import device
 from tuner.declare import Kernel
@@ -13,7 +13,7 @@ from tuner.export.c.declarations import kernel_struct
 from tuner.export.c.literals import array, braces, text
 from tuner.export.c.pools import Pools
 from tuner.export.c.slots import LIMITS, Slots, encode
-from tuner.table import Entry, Ranked, distance, estimate, lookup
+from tuner.table import Ranked, distance, estimate, lookup
 
 NOTICE = "// Written by `tuner export`. Export again instead of editing it.\n"
 
@@ -23,7 +23,7 @@ _MAX_VALUES = (1 << 16) - 1
 def tables_c(parts: Sequence[Part]) -> str:
     pools, blocks = Pools(), []
     for number, part in enumerate(parts):
-        tables = [_table(pools, part.kernel, *table) for table in part.tables.items()]
+        tables = [_table(pools, part, model) for model in part.tables]
         declaration = kernel_struct(pools, part.kernel, tables)
         blocks.append(f"static const tn_declaration kernel_{number} = {declaration};")
     kernels = braces([*(f"&kernel_{number}" for number in range(len(parts))), "NULL"])
@@ -77,14 +77,13 @@ def sizes_h(parts: Sequence[Part]) -> str:
     return f"{NOTICE}#ifndef TN_SIZES_H\n#define TN_SIZES_H\n\nenum {body};\n\n#endif\n"
 
 
-def _table(pools: Pools, kernel: Kernel, model: device.DeviceModel, entries: list[Entry]) -> str:
-    firsts = accumulate((len(entry.configs) for entry in entries), initial=0)
-    rows = (
-        braces(
-            [braces(encode(kernel, e.problem)), first, len(e.configs), pools.drivers.add(e.driver)]
-        )
-        for e, first in zip(entries, firsts, strict=False)
-    )
+def _table(pools: Pools, part: Part, model: device.DeviceModel) -> str:
+    kernel, entries, rows, first = part.kernel, part.tables[model], [], 0
+    for index, entry in enumerate(entries):
+        problem, driver = braces(encode(kernel, entry.problem)), pools.drivers.add(entry.driver)
+        shipped = (model, index) in part.shipped
+        rows.append(braces([problem, first, len(entry.configs), driver, shipped]))
+        first += len(entry.configs)
     ranked = (_ranked(kernel, one) for entry in entries for one in entry.configs)
     names = map(text, (model.vendor, model.name, model.driver_kind, model.category))
     identity = braces([*names, model.compute_units])

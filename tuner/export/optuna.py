@@ -13,7 +13,7 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 from sqlalchemy import event
 
 from tuner.export import Request
-from tuner.export.trials import trials
+from tuner.export._trials import trials
 from tuner.files import write_atomically
 from tuner.staging import scratch_folder
 from tuner.store.rows import Row
@@ -61,7 +61,7 @@ def _fill(study: optuna.Study, entry: Entry, rows: list[Row]) -> None:
     configs = [json.loads(row.params) for row in rows]
     choices: dict[str, BaseDistribution] = {
         name: CategoricalDistribution(sorted({one[name] for one in configs if name in one}))
-        for name in {name for config in configs for name in config}
+        for name in sorted({name for config in configs for name in config})
     }
     study.add_trials(_trial(*pair, choices) for pair in zip(rows, configs, strict=True))
 

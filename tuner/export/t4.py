@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from tuner.export import Request
-from tuner.export.trials import trials
+from tuner.export._trials import trials
 from tuner.files import write_atomically
 from tuner.foreign.t4 import INVALIDITIES, SCHEMA_VERSION
 

@@ -6,6 +6,7 @@ import io
 from tuner.export import Request
 from tuner.files import write_atomically
 from tuner.table import Entry
+from tuner.text import inert_cell
 
 _COLUMNS = (
     *("device", "compute_units", "kernel", "problem", "family", "params"),
@@ -29,17 +30,12 @@ def _order(entry: Entry) -> tuple[object, ...]:
 def _row(entry: Entry) -> list[object]:
     best, default = entry.configs[0], entry.default_time_ns
     return [
-        *(_inert(str(entry.device)), entry.device.compute_units, _inert(entry.kernel)),
-        _inert(" ".join(f"{key}={value}" for key, value in sorted(entry.problem.items()))),
-        _inert(best.config.family),
-        _inert(" ".join(f"{name}={value}" for name, value in best.config.values)),
+        *(inert_cell(str(entry.device)), entry.device.compute_units, inert_cell(entry.kernel)),
+        inert_cell(" ".join(f"{key}={value}" for key, value in sorted(entry.problem.items()))),
+        inert_cell(best.config.family),
+        inert_cell(" ".join(f"{name}={value}" for name, value in best.config.values)),
         f"{best.time_ns / 1e3:.3f}",
         f"{default / 1e3:.3f}" if default else "",
         f"{default / best.time_ns:.2f}" if default and best.time_ns else "",
         best.launches,
     ]
-
-
-def _inert(cell: str) -> str:
-    """Names may come from imported tables, and a spreadsheet would run one that is a formula."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
