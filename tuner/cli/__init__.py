@@ -1,6 +1,8 @@
 """The `tuner` command. Each subcommand is a module that imports what it needs when it runs."""
 
 import functools
+import io
+import sys
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -24,8 +26,8 @@ from tuner.cli import (
     tune,
     workload,
 )
+from tuner.cli.failures import reported_failures
 from tuner.cli.output import say
-from tuner.errors import InputError, InputTypeError, TunerError
 
 app = typer.Typer(
     help="Tune OpenCL kernels for your device, and use the winners.",
@@ -38,18 +40,9 @@ app = typer.Typer(
 def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**options: Any) -> None:
-        try:
-            with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
-                command(**options)
-        except TunerError as error:
-            say(f"error: {error}")
-            raise typer.Exit(2 if isinstance(error, InputError | InputTypeError) else 1) from None
-        except MemoryError:
-            say("error: this machine has too little memory for a problem of that size")
-            raise typer.Exit(1) from None
-        except KeyboardInterrupt:
-            raise typer.Exit(130) from None
+        with reported_failures(), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+            command(**options)
 
     return run
 
@@ -79,4 +72,7 @@ for _name, _command in _COMMANDS.items():
 
 
 def main() -> None:
-    app(prog_name="tuner")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may have letters that a console lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with reported_failures():  # of printing the help, too
+        app(prog_name="tuner")
