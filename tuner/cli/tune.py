@@ -1,6 +1,7 @@
 """`tuner tune`."""
 
 from collections.abc import Sequence
+from time import monotonic
 from typing import Annotated
 
 from typer import Option
@@ -39,6 +40,7 @@ def tune(
     as_json: options.Json = False,
 ) -> None:
     """Find the fastest right config for each problem, and store it."""
+    started = monotonic() if cluster is None else None  # before the imports, which take seconds
     from tuner.cli.progress import ProgressDisplay
     from tuner.measure.endpoint import Endpoint
     from tuner.tuning import api
@@ -47,7 +49,7 @@ def tune(
     from tuner.tuning.task import Task
 
     settings = Options(
-        trials, duration(time), seed, sampler, duration(timeout), jobs, scratch_limit
+        trials, duration(time), seed, sampler, duration(timeout), jobs, scratch_limit, started
     )
     layers = named_layers(kernel, shapes, workload, dtype, math, dims)
 

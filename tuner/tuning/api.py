@@ -51,7 +51,10 @@ def tune(
     given = [shapes] if isinstance(shapes, Mapping) else list(shapes or ())
     if not all(isinstance(shape, Mapping) for shape in given):
         raise InputTypeError("shapes must be a list of dicts, such as [dict(m=64, n=64, k=64)]")
-    options = Options(trials, duration(time), seed, sampler, duration(timeout), jobs, scratch_limit)
+    started = clock.monotonic() if cluster is None else None  # waiting for workers does not count
+    options = Options(
+        trials, duration(time), seed, sampler, duration(timeout), jobs, scratch_limit, started
+    )
     modes = {"dtype": dtype, "math": math}
     defaults = {key: value for key, value in modes.items() if value is not None}
     declared = None if kernel is None else load_kernel(kernel)
@@ -88,7 +91,7 @@ def run(
             for (kernel, problem), n in counts.items()
         ]
         try:
-            Run(rig, store, observer).tune(tasks, start + options.seconds_for(len(tasks)))
+            Run(rig, store, observer).tune(tasks, options.deadline(len(tasks), start))
         finally:
             changes.announce()
     return tasks

@@ -8,6 +8,13 @@ from tuner.errors import InputError, suggest
 from tuner.search import SAMPLERS
 
 _UNITS = {"": 1, "s": 1, "sec": 1, "ms": 0.001, "m": 60, "min": 60, "h": 3600}
+_RANGES = {
+    "trials": (0, math.inf),
+    "seed": (0, 2**32 - 1),
+    "jobs": (1, 256),
+    "scratch_limit": (0, math.inf),
+}
+_LEAST_S = 3.0  # that a slow start-up leaves to a run
 
 
 @dataclass(frozen=True)
@@ -19,20 +26,23 @@ class Options:
     timeout: float | None = None  # seconds for one run of a candidate
     jobs: int | None = None  # compiling workers
     scratch_limit: int | None = None  # bytes
+    started: float | None = None  # by `time.monotonic`, if `time` began before the run
 
     def __post_init__(self) -> None:
-        for name, least in (("trials", 0), ("seed", 0), ("jobs", 1), ("scratch_limit", 0)):
+        for name, (least, most) in _RANGES.items():
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, int) and value >= least):
-                raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
+            if value is not None and not (isinstance(value, int) and least <= value <= most):
+                span = f"from {least} " + ("up" if most == math.inf else f"to {most}")
+                raise InputError(f"{name} must be a whole number {span}, not {value!r}")
         if self.sampler not in SAMPLERS:
             raise InputError(f"unknown sampler {self.sampler!r}; {suggest(self.sampler, SAMPLERS)}")
 
-    def seconds_for(self, problems: int) -> float:
+    def deadline(self, problems: int, now: float) -> float:
         """With neither limit given, a run takes a minute, or ten seconds a problem."""
-        if self.time is not None:
-            return self.time
-        return max(60.0, 10.0 * problems) if self.trials is None else math.inf
+        usual = max(60.0, 10.0 * problems) if self.trials is None else math.inf
+        seconds = usual if self.time is None else self.time
+        started = now if self.started is None else self.started
+        return max(started + seconds, now + min(seconds, _LEAST_S))
 
 
 def duration(value: str | float | None) -> float | None:
