@@ -59,6 +59,8 @@ def _report(cell: "Cell") -> None:
     say(f"{_row(cell)} {_column(cell)}: {_verdict(cell)}")
     for failure in cell.failures:
         say("  {status}: {config} on {problem}: {reason}".format_map(failure))
+    for refusal in cell.refusals:
+        say("  refused: {config} on {problem}: {reason}".format_map(refusal))
 
 
 def _as_json(cell: "Cell") -> dict[str, object]:
@@ -69,6 +71,7 @@ def _as_json(cell: "Cell") -> dict[str, object]:
         "runs": len(cell.runs),
         "ok": not cell.failures,
         "failures": cell.failures,
+        "refusals": cell.refusals,
     }
 
 
@@ -83,5 +86,8 @@ def _column(cell: "Cell") -> str:
 
 
 def _verdict(cell: "Cell") -> str:
-    passed = len(cell.runs) - len(cell.failures)
-    return f"{'FAIL' if cell.failures else 'pass'} {passed}/{len(cell.runs)}"
+    ran = len(cell.runs) - len(cell.refusals)
+    verdict = f"{'FAIL' if cell.failures else 'pass'} {ran - len(cell.failures)}/{ran}"
+    return (verdict if ran else "none ran") + f", {len(cell.refusals)} refused" * bool(
+        cell.refusals
+    )

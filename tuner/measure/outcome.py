@@ -1,10 +1,17 @@
 """What becomes of a candidate."""
 
+import re
 from dataclasses import dataclass
 
 from tuner.errors import DeviceError, TunerError
 
 STATUSES = ("ok", "wrong", "crashed", "timeout", "compile_error", "launch_error")
+
+# How the worker and the C agent word a launch that was turned down before it ran.
+_REFUSAL = re.compile(
+    r"clEnqueueNDRangeKernel failed\b.*(OUT_OF_RESOURCES|INVALID_WORK_GROUP_SIZE)"
+    r"|allows \d+ work-items a group|needs \d+ bytes of local memory"
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,11 @@ class Rejected(DeviceError):
     @property
     def outcome(self) -> Outcome:
         return Outcome(self.status, str(self))
+
+    @property
+    def lacks_resources(self) -> bool:
+        """Whether the compiled kernel needs more than the device has, which is no wrong result."""
+        return self.status == "launch_error" and bool(_REFUSAL.search(str(self)))
 
 
 class Lost(TunerError):

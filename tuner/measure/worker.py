@@ -114,11 +114,13 @@ class Worker:
         launches = [self._objects[key] for key in keys]
         self._queue.finish()
         start = time.perf_counter_ns()
-        events = [
-            [cl.enqueue_nd_range_kernel(self._queue, *launch) for launch in launches]
-            for _ in range(repeats)
-        ]
-        self._queue.finish()
+        try:
+            events = [
+                [cl.enqueue_nd_range_kernel(self._queue, *launch) for launch in launches]
+                for _ in range(repeats)
+            ]
+        finally:  # if an earlier launch has faulted, that is the error, not the refusal after it
+            self._queue.finish()
         wall = time.perf_counter_ns() - start
         return [wall, [_device_time(repeat) for repeat in events]]
 

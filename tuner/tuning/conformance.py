@@ -29,6 +29,7 @@ class Cell:
     setting: Mapping[str, str]
     runs: list[tuple[Target, Plan]]
     failures: list[dict[str, str]] = field(default_factory=list)
+    refusals: list[dict[str, str]] = field(default_factory=list)  # for lack of resources
 
 
 def plan_cells(
@@ -57,14 +58,18 @@ def plan_cells(
 
 
 def check_cells(cells: list[Cell], rig: Rig, finished: Callable[[Cell], None]) -> None:
-    """Run the cells, and leave their failures in them."""
+    """Run the cells, and leave their failures and refusals in them."""
     if not rig.exclusive:
         rig.builders.start(p for cell in cells for _, plan in cell.runs for p in plan.programs)
     for cell in cells:
         with rig.wave():
             rig.compile(plan for _, plan in cell.runs)
-            for failure in rig.threads.map(partial(_check, rig, cell.family), cell.runs):
-                cell.failures += [failure] if failure else []
+            errors = rig.threads.map(partial(_check, rig, cell.family), cell.runs)
+            for (target, plan), error in zip(cell.runs, errors, strict=True):
+                if error:
+                    where = {"problem": describe(target), "config": str(plan.config)}
+                    kept = cell.refusals if error.lacks_resources else cell.failures
+                    kept.append({**where, "status": error.status, "reason": str(error)})
         finished(cell)
 
 
@@ -112,7 +117,7 @@ def _sample(
     return runs
 
 
-def _check(rig: Rig, family: Family, run: tuple[Target, Plan]) -> dict[str, str] | None:
+def _check(rig: Rig, family: Family, run: tuple[Target, Plan]) -> Rejected | None:
     target, plan = run
     cases = make_cases(target)
     try:
@@ -121,6 +126,5 @@ def _check(rig: Rig, family: Family, run: tuple[Target, Plan]) -> dict[str, str]
         with rig.bench() as bench:
             bench.verify(plan, family, cases, _TIMEOUT_S)
     except Rejected as error:
-        where = {"problem": describe(target), "config": str(plan.config)}
-        return {**where, "status": error.status, "reason": str(error)}
+        return error
     return None
