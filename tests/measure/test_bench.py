@@ -1,3 +1,5 @@
+import os
+import tempfile
 import threading
 import time
 from types import SimpleNamespace
@@ -46,3 +48,16 @@ def test_two_tuners_take_turns_on_a_device(endpoint):
         thread.join()
     assert log[::2] == log[1::2], "turns overlapped"
     assert set(log[:16]) == {"a", "b"}, "one tuner kept the device to the end"
+
+
+def test_every_user_takes_the_same_lock(endpoint, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    usual = os.umask(0o077)
+    try:
+        for user in ("ann", "bob"):
+            monkeypatch.setenv("LOGNAME", user)
+            with device_turn(endpoint):
+                (lock,) = tmp_path.rglob("*.lock")
+                assert (lock.parent, lock.stat().st_mode & 0o777) == (tmp_path, 0o666)
+    finally:
+        os.umask(usual)

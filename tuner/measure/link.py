@@ -51,7 +51,11 @@ class ProcessLink:
     """A worker that speaks the protocol on a command's standard input and output."""
 
     def __init__(self, command: Sequence[str], **environment: str) -> None:
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        try:
+            self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        except OSError as error:
+            message = f"cannot make a temporary file: {error.strerror}. Is the disk full?"
+            raise DeviceError(message) from error
         self._talking = threading.RLock()
         try:
             self._process = subprocess.Popen(
@@ -75,7 +79,7 @@ class ProcessLink:
             expired.set()
             self._kill()
 
-        watchdog = threading.Timer(timeout, expire)
+        watchdog = threading.Timer(min(timeout, threading.TIMEOUT_MAX), expire)
         watchdog.daemon = True
         with self._talking:
             watchdog.start()
