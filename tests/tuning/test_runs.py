@@ -193,3 +193,13 @@ def test_tuning_from_a_script_that_holds_a_context_and_has_no_main_guard(db, tmp
 )
 def test_bad_input_exits_with_2(cli, db, args, words):
     assert words in cli("tune", *args, status=2).stderr
+
+
+def test_a_refuted_winner_stays_refuted_after_a_second_race(declare, query, monkeypatch):
+    monkeypatch.setattr("tuner.tuning.final.finalists", lambda task: [task.best])
+    kernel = declare(
+        [20000, 0], "n % 2 && !work ? 0 : 2 * x[i]", bottom='[[check.variants]]\nn = "n + 1"'
+    )
+    assert tuner.tune(kernel, trials=2)[0]["params"] == {"WORK": 20000}
+    rows = query("SELECT status FROM measurements WHERE params = '{\"WORK\":0}' ORDER BY id")
+    assert rows[-1] == ("wrong",)

@@ -76,6 +76,7 @@ class Final:
         plans = {config: self._target.plan(config) for config in finalists(self._task)}
         if not plans:
             return
+        self._samples.clear()  # of a race that lost its device
         case = self._task.cases()[0]
         self._rig.compile(plans.values())
         expected = {config: self._task.times[config] or 0 for config in plans}
@@ -157,6 +158,7 @@ class Final:
 
     def _reject(self, config: Config, outcome: Outcome) -> None:
         self._samples.pop(config, None)
+        self._outcomes.pop(config, None)  # or a second race would store it as right again
         self._task.note(config, outcome)
         if self._task.trials["ok"]:
             self._task.trials.update({"ok": -1, outcome.status: 1})
