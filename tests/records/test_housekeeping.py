@@ -63,5 +63,6 @@ def test_forget_needs_a_name_and_consent(command, db, fill, dump, monkeypatch):
 def test_imported_results_are_forgotten_by_their_tool(command, cache_text, tmp_path):
     (path := tmp_path / "cache.json").write_text(cache_text)
     command("import", path)
+    assert "nothing that matches" in command("forget", "--device", "gpu", "-y", status=1)
     assert command("forget", "--device", "kernel-tuner", "-y", "--json")[0]["measurements"] == 24
     assert command("import", path, "--json")[0]["measurements"] == 24

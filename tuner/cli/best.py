@@ -2,7 +2,7 @@
 
 from tuner.cli import options
 from tuner.cli.output import print_json, say
-from tuner.cli.winners import print_winners, stored_entries
+from tuner.cli.winners import known_kernels, print_winners, stored_entries
 from tuner.paths import database_path
 
 
@@ -17,7 +17,7 @@ def best(
     if as_json:
         print_json([entry.winner() for entry in entries])
     elif entries:
-        print_winners(entries)
+        print_winners(entries, list(known_kernels(kernel)[1].values()))
     else:
         say(
             f"{database_path(db)} holds no matching winners. `tuner tune --kernel gemm` finds some."

@@ -37,7 +37,7 @@ def device_filter(device: str | None) -> Callable[[DeviceModel], bool]:
     """Match stored devices, which need not be attached unless an index or a link names one."""
     word = (device or "").strip().lower()
     if word in ("cpu", "gpu"):
-        return lambda model: (model.category == "cpu") == (word == "cpu")
+        return lambda model: model.category in (("cpu",) if word == "cpu" else ("gpu", "mobile"))
     if (word.isdecimal() and len(word) < 3) or parse_remote(device):
         from tuner.measure.endpoint import choose_endpoint
 
