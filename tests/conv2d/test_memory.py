@@ -65,7 +65,7 @@ def test_threads_with_different_weights_of_one_shape(queue, out_of_order):
 def test_the_dispatcher_does_not_keep_prepared_weights_alive(dispatcher):
     prepared = dispatcher.prepare(W)
     dispatcher.conv2d(X, prepared, padding=1)
-    plans = [known.plan for known in prepared._calls.values()]
+    plans = [plan for plan, _ in prepared._calls.values()]
     assert [type(plan) for plan in plans] == [BoundPlan]
     watched = [weakref.ref(item) for item in (prepared, *plans)]
     del prepared, plans

@@ -177,7 +177,7 @@ def test_plans_are_bounded(queue, scale, monkeypatch):
 
 
 def test_scratch_is_bounded(queue):
-    pool = ScratchPool(queue, 1000)
+    pool = ScratchPool(queue.context, 1000)
     for sizes in ([900], [100, 800], [800, 100], [5000], [10, 10], [600, 300]):
         lent = pool.lend([Memory(size, 4, (), False) for size in sizes])
         assert all(buffer.size >= size for buffer, size in zip(lent, sizes, strict=True))

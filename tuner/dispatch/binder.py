@@ -12,7 +12,6 @@ import pyopencl as cl
 from tuner.config import Config
 from tuner.device import Device
 from tuner.dispatch.bound import BoundPlan
-from tuner.dispatch.scratch import ScratchPool
 from tuner.dispatch.verdicts import Inconclusive, Verdicts
 from tuner.errors import DeviceError, TunerWarning
 from tuner.opencl.cache import BinaryCache
@@ -27,15 +26,13 @@ _FAILURES_PER_FAMILY = 3
 class Binder:
     """Not thread-safe, but for `choices`."""
 
-    def __init__(
-        self, queue: cl.CommandQueue, device: Device, pool: ScratchPool, probing: bool
-    ) -> None:
+    def __init__(self, queue: cl.CommandQueue, device: Device, probing: bool) -> None:
         self.selector = Selector(())
         self.cache = BinaryCache(device)
         self.build = lru_cache(KEPT_PROGRAMS)(
             partial(self.cache.build, queue.context, queue.device)
         )
-        self._queue, self._pool = queue, pool
+        self._queue = queue
         self._verdicts = Verdicts(self.cache) if probing else None
         self._broken: dict[Hashable, str] = {}
         self._reported: set[Hashable] = set()
@@ -77,7 +74,7 @@ class Binder:
         if self._verdicts:
             self._verdicts.require(target.plan(choice.config), partial(self._probe, target, choice))
         try:
-            return BoundPlan(target, choice, self._queue, self.build, self._pool)
+            return BoundPlan(target, choice, self._queue.device, self.build)
         except cl.Error as error:
             raise DeviceError(f"its arguments cannot be set: {error}") from error
 

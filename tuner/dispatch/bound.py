@@ -14,22 +14,29 @@ from tuner.opencl import programs
 from tuner.plan import Plan, Program, Step, Target
 from tuner.table.lookup import Choice
 
-_enqueue = cl.enqueue_nd_range_kernel
+# A kernel and its `set_arg`; for each array, the index of its argument and its place in the
+# declaration; the global and the local size. A plain tuple unpacks fastest.
+_BoundStep = tuple[cl.Kernel, Callable[[int, Any], None], list[tuple[int, int]], Any, Any]
+# Where a scalar or a scratch goes: a kernel, the index of its argument, and which one it is.
+_Slot = tuple[cl.Kernel, int, int]
 
 
 class BoundPlan:
-    """Not thread-safe: kernels hold their arguments. The dispatcher's lock covers `launch`."""
+    """Not thread-safe: it is launched under the lock of one `Lane`."""
 
     def __init__(
         self,
         target: Target,
         choice: Choice,
-        queue: cl.CommandQueue,
+        device: cl.Device,
         build: Callable[[Program], programs.BuiltProgram],
-        pool: ScratchPool,
+        form: Sequence[Any] = (),
         once: bool | None = None,
     ) -> None:
-        """`once` keeps only the launches that prepare weights, or only the others."""
+        """`form` is memory for the prepared scratch, which otherwise is lent like the rest.
+
+        `once` keeps only the launches that prepare weights, or only the others.
+        """
         self.target = target
         self.choice = choice
         self.plan: Plan = target.plan(choice.config)
@@ -37,43 +44,36 @@ class BoundPlan:
             resolve_dtype(scalar.dtype, target.problem).type
             for scalar in target.kernel.scalars.values()
         ]
-        self._queue = queue
-        self._pool = pool
-        # Where scalars and scratch go: a kernel, the index of its argument, and which one it is.
-        self._scalar_slots: list[tuple[cl.Kernel, int, int]] = []
-        self._scratch_slots: list[tuple[cl.Kernel, int, int]] = []
-        self._scalars_set: Sequence[float] | None = None
-        self._scratch_set: int | None = None
-        self._steps = [
-            self._bind(step, build(step.program))
+        self.scalars: Sequence[float] | None = None  # as they are set now
+        self.scratch_generation: int | None = None  # the pool's, when the scratch was set
+        self.scratch_slots: list[_Slot] = []
+        self._scalar_slots: list[_Slot] = []
+        self._form = form
+        self.steps = [
+            self._bind(step, build(step.program), device)
             for step in self.plan.steps
             if once in (None, step.once)
         ]
 
-    def launch(
-        self, buffers: Sequence[Any], scalars: Sequence[float], wait_for: list[cl.Event] | None
-    ) -> cl.Event:
-        """Enqueue the plan. Buffers and scalars come in the order of the kernel's declaration."""
-        try:
-            changed = scalars != self._scalars_set
-        except ValueError:  # an array in place of a number
-            changed = True
-        if changed:
-            self._set_scalars(scalars)
-        pool, queue = self._pool, self._queue
-        if self._scratch_slots and self._scratch_set != pool.generation:
-            self._set_scratch()
-        for kernel, set_arg, slots, global_size, local_size in self._steps:
-            for index, which in slots:
-                set_arg(index, buffers[which])
-            event = _enqueue(queue, kernel, global_size, local_size, None, wait_for)
-            wait_for = None if pool.in_order else [event]
-        return event
+    def set_scalars(self, scalars: Sequence[float]) -> None:
+        self.scalars = None
+        for name, value in zip(self.target.kernel.scalars, scalars, strict=True):
+            if type(value) is not float and not isinstance(value, numbers.Real):
+                raise InputTypeError(f"{name} must be a real number, not {type(value).__name__}")
+        for kernel, index, which in self._scalar_slots:
+            kernel.set_arg(index, self.scalar_types[which](scalars[which]))
+        self.scalars = scalars
 
-    def _bind(
-        self, step: Step, program: programs.BuiltProgram
-    ) -> tuple[Any, Any, list[tuple[int, int]], Any, Any]:
-        device, limit = self._queue.device, self.plan.local_memory_limit
+    def set_scratch(self, pool: ScratchPool) -> None:
+        wanted = [(memory, memory.prepared and self._form) for memory in self.plan.scratch.values()]
+        own, lent = iter(self._form), iter(pool.lend([one for one, kept in wanted if not kept]))
+        memories = [next(own if kept else lent) for _, kept in wanted]
+        for kernel, index, which in self.scratch_slots:
+            kernel.set_arg(index, memories[which])
+        self.scratch_generation = pool.generation
+
+    def _bind(self, step: Step, program: programs.BuiltProgram, device: cl.Device) -> _BoundStep:
+        limit = self.plan.local_memory_limit
         kernel = programs.make_kernel(
             program, device, step.kernel, len(step.args), step.local_size, limit
         )
@@ -84,24 +84,9 @@ class BoundPlan:
             elif arg in declared.scalars:
                 self._scalar_slots.append((kernel, index, list(declared.scalars).index(arg)))
             elif arg in self.plan.scratch:
-                self._scratch_slots.append((kernel, index, list(self.plan.scratch).index(arg)))
+                self.scratch_slots.append((kernel, index, list(self.plan.scratch).index(arg)))
             elif arg in self.target.layouts:
                 slots.append((index, list(declared.arguments).index(arg)))
             else:
                 kernel.set_arg(index, None)
         return kernel, kernel.set_arg, slots, step.global_size, step.local_size or None
-
-    def _set_scalars(self, scalars: Sequence[float]) -> None:
-        self._scalars_set = None
-        for name, value in zip(self.target.kernel.scalars, scalars, strict=True):
-            if type(value) is not float and not isinstance(value, numbers.Real):
-                raise InputTypeError(f"{name} must be a real number, not {type(value).__name__}")
-        for kernel, index, which in self._scalar_slots:
-            kernel.set_arg(index, self.scalar_types[which](scalars[which]))
-        self._scalars_set = scalars
-
-    def _set_scratch(self) -> None:
-        lent = self._pool.lend(list(self.plan.scratch.values()))
-        for kernel, index, which in self._scratch_slots:
-            kernel.set_arg(index, lent[which])
-        self._scratch_set = self._pool.generation

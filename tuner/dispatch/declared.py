@@ -59,7 +59,7 @@ class DeclaredMethods(PreparingEngine):
             held = self._upload(given, layouts)
         if call.plan:
             ordered = [held.get(name) for name in declared.arguments]
-            self._launch(call.plan, ordered, scalars, [held[name] for name in outputs])
+            self._lane.launch(call.plan, ordered, scalars, [held[name] for name in outputs])
         results = {
             name: held[name] if call.resident else _download(held[name], layouts[name], given, name)
             for name in outputs

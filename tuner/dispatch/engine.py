@@ -1,23 +1,22 @@
-"""The part of the dispatcher that every kernel shares: lookup, building and launching."""
+"""The part of the dispatcher that every kernel shares: lookup and building."""
 
 import threading
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pyopencl as cl
-from pyopencl.array import Array
 
 from tuner.declare import Kernel, Problem, load_kernel
 from tuner.declare.kernel import Call
 from tuner.dispatch.binder import Binder
 from tuner.dispatch.bound import BoundPlan
+from tuner.dispatch.lane import Lane
 from tuner.dispatch.queues import open_queue
 from tuner.dispatch.recording import Recording, requested_recordings
-from tuner.dispatch.scratch import ScratchPool
 from tuner.dispatch.winners import Winners
-from tuner.errors import DeviceError, InputError, InputTypeError
+from tuner.errors import InputError, InputTypeError
 from tuner.opencl.drivers import describe
 from tuner.paths import StrPath
 from tuner.plan import Target
@@ -25,9 +24,6 @@ from tuner.table.lookup import Choice
 from tuner.workload import Layer, read_workload
 
 KEPT_PLANS = 1024
-
-_STATUS = cl.event_info.COMMAND_EXECUTION_STATUS
-_COMPLETE = cl.command_execution_status.COMPLETE
 
 
 class Engine:
@@ -60,17 +56,14 @@ class Engine:
         self._winners = Winners(db, table, shipped, tune_on_miss)
         self.queue = open_queue(device) if queue is None else queue
         self.device = describe(self.queue.device)
-        self._context = self.queue.context
         self._scratch_limit = scratch_limit
-        self._pool = ScratchPool(self.queue, scratch_limit)
-        self._binder = Binder(self.queue, self.device, self._pool, probe)
+        self._lane = Lane(self.queue, scratch_limit)
+        self._lane.recordings = requested_recordings()
+        self._binder = Binder(self.queue, self.device, probe)
         self._binder.selector = self._winners.selector(self.device.model)
         self._build = self._binder.build
         self._calls: dict[Hashable, Any] = {}  # what each kernel's method works out for a call
-        self._recordings = requested_recordings()
         self._building = threading.RLock()
-        self._launching = threading.Lock()
-        self._last: cl.Event | None = None
 
     @property
     def compiled(self) -> int:
@@ -98,22 +91,22 @@ class Engine:
     @contextmanager
     def record(self, path: StrPath) -> Iterator[None]:
         """Write the problems that are called within the block to a CSV or JSON workload."""
-        recording = Recording(Path(path))
-        with self._launching:
-            self._recordings += (recording,)
+        recording, lane = Recording(Path(path)), self._lane
+        with lane.lock:
+            lane.recordings += (recording,)
         try:
             yield
         finally:
-            with self._launching:
-                self._recordings = tuple(r for r in self._recordings if r is not recording)
+            with lane.lock:
+                lane.recordings = tuple(r for r in lane.recordings if r is not recording)
             recording.save()
 
     def release(self) -> None:
         """Give back scratch memory, plans and programs. Later calls make them again."""
-        with self._building, self._launching:
+        with self._building, self._lane.lock:
             self._calls.clear()
             self._build.cache_clear()
-            self._pool.release()
+            self._lane.pool.release()
 
     def _target(self, kernel: Kernel, problem: Problem, call: Call | None = None) -> Target:
         return Target(kernel, problem, self.device, call, self._scratch_limit)
@@ -131,57 +124,6 @@ class Engine:
             if len(self._calls) >= KEPT_PLANS:
                 del self._calls[next(iter(self._calls))]
             self._calls[key] = call
-
-    def _launch(
-        self,
-        plan: BoundPlan,
-        arrays: Sequence[Array | None],
-        scalars: Sequence[float],
-        outputs: Sequence[Array],
-    ) -> None:
-        """Enqueue a plan after the arrays' events, and give the outputs its own. Nothing waits.
-
-        Small problems take less time on a GPU than this takes on the host: keep it lean.
-        """
-        buffers: list[Any] = []
-        wait_for: list[cl.Event] = []
-        context = self._context
-        with self._launching:
-            last = self._last
-            for array in arrays:
-                if array is None:
-                    buffers.append(None)
-                    continue
-                if array.context is not context:
-                    self._adopt(array)
-                buffers.append(array.base_data)
-                events = array.events
-                if events and (events[0] is not last or len(events) > 1):
-                    events[:] = [e for e in events if e.get_info(_STATUS) != _COMPLETE]
-                    wait_for += events
-            if last is not None and not self._pool.in_order:
-                wait_for.append(last)
-            try:
-                last = self._last = plan.launch(buffers, scalars, wait_for or None)
-            except cl.Error as error:
-                raise DeviceError(f"{plan.choice.config} could not be launched: {error}") from error
-            # The launch follows every event that it replaces, and `add_event` would block every
-            # few calls. The event of a transfer in flight stays: to drop it is to wait for it.
-            for array in outputs:
-                if wait_for:
-                    kept = [e for e in array.events if isinstance(e, cl.NannyEvent)]
-                    array.events[:] = (*kept, last)
-                else:
-                    array.events[:] = (last,)
-        if self._recordings and outputs:
-            for recording in self._recordings:
-                recording.add(plan.target)
-
-    def _adopt(self, array: Array) -> None:
-        """pyopencl wraps one context many times. Sharing our wrapper spares the next comparison."""
-        if array.context != self._context:
-            raise InputError("an array belongs to another context than the dispatcher's")
-        array.context = self._context
 
 
 def compile_layer(engine: Engine, layer: Layer) -> Choice:

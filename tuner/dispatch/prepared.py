@@ -5,7 +5,7 @@ whole at every call. With a `Prepared` those launches run at the first call alon
 that the object owns.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,10 @@ from tuner.declare.kernel import Call
 from tuner.dispatch import arrays
 from tuner.dispatch.bound import BoundPlan
 from tuner.dispatch.engine import Engine
-from tuner.dispatch.scratch import ScratchPool
+from tuner.dispatch.scratch import allocate
 from tuner.dispatch.views import CopyingEngine
 from tuner.errors import DeviceError, InputError, InputTypeError
-from tuner.opencl.programs import make_image
-from tuner.plan import Memory, Plan
+from tuner.plan import Plan
 
 _KEPT_CALLS = 64
 _KEPT_FORMS = 8
@@ -49,24 +48,6 @@ class Prepared:
 
     def __repr__(self) -> str:
         return f"Prepared(shape={self.shape}, dtype={self.dtype})"
-
-
-class _PoolWithForm(ScratchPool):
-    """Lends a form's own memory for prepared scratch, and the shared pool's for the rest."""
-
-    def __init__(self, shared: ScratchPool, form: Sequence[Any]) -> None:
-        self.in_order = shared.in_order
-        self._shared = shared
-        self._form = form
-
-    @property
-    def generation(self) -> int:
-        return self._shared.generation
-
-    def lend(self, wanted: Sequence[Memory]) -> list[Any]:
-        own = iter(self._form)
-        lent = iter(self._shared.lend([memory for memory in wanted if not memory.prepared]))
-        return [next(own if memory.prepared else lent) for memory in wanted]
 
 
 class PreparingEngine(CopyingEngine):
@@ -108,23 +89,17 @@ class PreparingEngine(CopyingEngine):
                 return whole
             target, key = self._target(kernel, problem, call), _recipe(whole.plan)
             form = prepared._forms.get(key) or self._allocate_form(whole.plan)
-            parts = (target, whole.choice, self.queue, self._build, _PoolWithForm(self._pool, form))
+            parts = (target, whole.choice, self.queue.device, self._build, form)
             if key not in prepared._forms:
                 given = [prepared._array if n == name else None for n in kernel.arguments]
                 defaults = [scalar.default for scalar in kernel.scalars.values()]
-                self._launch(BoundPlan(*parts, once=True), given, defaults, ())
+                self._lane.launch(BoundPlan(*parts, once=True), given, defaults, ())
                 _keep(prepared._forms, key, form, _KEPT_FORMS)
             return BoundPlan(*parts, once=False)
 
     def _allocate_form(self, plan: Plan) -> list[Any]:
         try:
-            return [
-                make_image(self._context, memory.image[0], memory.image[1], memory.element_size)
-                if memory.image
-                else cl.Buffer(self._context, cl.mem_flags.READ_WRITE, memory.bytes)
-                for memory in plan.scratch.values()
-                if memory.prepared
-            ]
+            return [allocate(self.queue.context, m) for m in plan.scratch.values() if m.prepared]
         except cl.Error as error:
             raise DeviceError(f"no memory is left for prepared weights: {error}") from error
 

@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 import pyopencl as cl
+import pyopencl.array as cla
 
 from tuner.dispatch.bound import BoundPlan
+from tuner.dispatch.lane import Lane
 from tuner.dispatch.miniature import miniature
 from tuner.dispatch.scratch import ScratchPool
 from tuner.dispatch.verdicts import Inconclusive
@@ -29,13 +31,14 @@ def probe(
     case = [case for case in make_cases(small, seed=0) if family.exact or not case.exact][-1]
     try:
         queue = cl.CommandQueue(context, device)
-        pool = ScratchPool(queue)
-        bound = BoundPlan(small, choice, queue, build, pool)
-        _poison_scratch(queue, pool, plan)
-        results = _run(queue, bound, case)
-    except (cl.MemoryError, MemoryError) as error:
-        raise Inconclusive(f"no memory is left to check it: {error}") from error
-    except cl.Error as error:
+        lane, bound = Lane(queue), BoundPlan(small, choice, device, build)
+        _poison_scratch(queue, lane.pool, plan)
+        results = _run(queue, lane, bound, case)
+    except (cl.Error, MemoryError, DeviceError) as error:
+        if isinstance(error.__cause__ or error, cl.MemoryError | MemoryError):
+            raise Inconclusive(f"no memory is left to check it: {error}") from error
+        if isinstance(error, DeviceError):
+            raise
         raise DeviceError(f"it cannot be launched: {error}") from error
     for name, array in case.arrays.items():
         if fault := _fault(array, results[name], family.error_factor):
@@ -50,7 +53,7 @@ def _poison_scratch(queue: cl.CommandQueue, pool: ScratchPool, plan: Plan) -> No
             cl.enqueue_copy(queue, lent, words.view(np.uint8)[: memory.bytes])
 
 
-def _run(queue: cl.CommandQueue, bound: BoundPlan, case: Case) -> dict[str, Words]:
+def _run(queue: cl.CommandQueue, lane: Lane, bound: BoundPlan, case: Case) -> dict[str, Words]:
     """Return each array's whole buffer, guards included, as one run leaves it."""
     kernel, flags = bound.target.kernel, cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
     contents, buffers, views = {}, {}, {}
@@ -60,13 +63,14 @@ def _run(queue: cl.CommandQueue, bound: BoundPlan, case: Case) -> dict[str, Word
             np.full(array.words, array.poison, "u4") if blank else np.array(array.before)
         )
         buffers[name] = cl.Buffer(queue.context, flags, hostbuf=contents[name])
-        if size := array.layout.extent * array.layout.dtype.itemsize:
-            views[name] = buffers[name].get_sub_region(GUARD_BYTES, size)
+        size = array.layout.extent * array.layout.dtype.itemsize
+        inner = buffers[name].get_sub_region(GUARD_BYTES, size) if size else None
+        views[name] = cla.Array(queue, size, np.uint8, data=inner)
     scalars = [
         np.frombuffer(case.scalars[name], kind)[0]
         for name, kind in zip(kernel.scalars, bound.scalar_types, strict=True)
     ]
-    bound.launch([views.get(name) for name in kernel.arguments], scalars, None).wait()
+    lane.launch(bound, [views.get(name) for name in kernel.arguments], scalars, ())
     for name, buffer in buffers.items():
         cl.enqueue_copy(queue, contents[name], buffer)
     return contents

@@ -13,23 +13,16 @@ _KEPT_OBJECTS = 32
 
 
 class ScratchPool:
-    """Sharing is safe because a dispatcher's plans run one after another on its queue.
+    """Sharing is safe because a lane's plans run one after another.
 
     It holds at most `limit` bytes, or what the last plan needed if that is more.
     """
 
-    def __init__(self, queue: cl.CommandQueue, limit: int | None = None) -> None:
-        out_of_order = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
-        self.in_order = not queue.properties & out_of_order
-        self._context = queue.context
+    def __init__(self, context: cl.Context, limit: int | None = None) -> None:
+        self.generation = 0  # what was lent stays valid for as long as this keeps its value
+        self._context = context
         self._limit = _DEFAULT_LIMIT if limit is None else limit
         self._held: dict[Hashable, tuple[int, Any]] = {}
-        self._generation = 0
-
-    @property
-    def generation(self) -> int:
-        """What was lent stays valid for as long as this keeps its value."""
-        return self._generation
 
     @property
     def bytes(self) -> int:
@@ -48,17 +41,18 @@ class ScratchPool:
             self.release()
             missing = slots
         for slot, memory in missing.items():
-            self._generation += 1
+            self.generation += 1
             self._held.pop(slot, None)
-            self._held[slot] = (memory.bytes, self._allocate(memory))
+            self._held[slot] = (memory.bytes, allocate(self._context, memory))
         return [self._held[slot][1] for slot in slots]
 
     def release(self) -> None:
         """Launches that are already enqueued keep their memory until they end."""
-        self._generation += 1
+        self.generation += 1
         self._held.clear()
 
-    def _allocate(self, memory: Memory) -> Any:
-        if memory.image:
-            return make_image(self._context, memory.image[0], memory.image[1], memory.element_size)
-        return cl.Buffer(self._context, cl.mem_flags.READ_WRITE, memory.bytes)
+
+def allocate(context: cl.Context, memory: Memory) -> Any:
+    if memory.image:
+        return make_image(context, memory.image[0], memory.image[1], memory.element_size)
+    return cl.Buffer(context, cl.mem_flags.READ_WRITE, memory.bytes)

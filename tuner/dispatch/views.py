@@ -39,20 +39,15 @@ class CopyingEngine(Engine):
         kernel = programs.make_kernel(
             program, self.queue.device, "strided_copy", len(args), (), self.device.local_mem_size
         )
-        size = (width, height, first * second)
-        with self._launching:
-            earlier = [*source.events, *target.events, *([self._last] if self._last else [])]
-            try:
-                for index, arg in enumerate(args):
-                    kernel.set_arg(index, arg)
-                event = cl.enqueue_nd_range_kernel(self.queue, kernel, size, None, None, earlier)
-            except cl.Error as error:
-                raise DeviceError(f"{name} could not be copied: {error}") from error
-            self._last = event
-            target.events[:] = (event,)
+        try:
+            for index, arg in enumerate(args):
+                kernel.set_arg(index, arg)
+            self._lane.enqueue(kernel, (width, height, first * second), source, target)
+        except cl.Error as error:
+            raise DeviceError(f"{name} could not be copied: {error}") from error
 
     def _place(self, name: str, array: Array) -> tuple[Any, bytes, bytes]:
-        if array.context != self._context:
+        if array.context != self.queue.context:
             raise InputError(f"{name} belongs to another context than the dispatcher's")
         offset, strides = arrays.element_strides(name, array)
         reach = offset + sum((n - 1) * s for n, s in zip(array.shape, strides, strict=True))

@@ -1,6 +1,6 @@
 """`Dispatcher.conv2d`."""
 
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +15,6 @@ from tuner.ops.conv2d.geometry import Options, Padding, Sizes, read_problem, res
 from tuner.ops.epilogue import activation_number
 
 A = TypeVar("A", NDArray[Any], Array)
-
-
-class _Known(NamedTuple):
-    """What is worked out at the first call with some shapes and options."""
-
-    plan: BoundPlan | None  # None for an empty batch
-    template: arrays.Template
 
 
 class Conv2dMethods(PreparingEngine):
@@ -55,7 +48,7 @@ class Conv2dMethods(PreparingEngine):
         if isinstance(w, Prepared):
             filters, calls = w._array, self._calls_with(w)
         try:
-            sizes = (stride, padding, dilation, groups)
+            # 1.0 and True equal 1, yet must not find its plan.
             is_plain = type(stride) is type(padding) is type(dilation) is type(groups) is int
             # fmt: off
             key = (
@@ -63,7 +56,9 @@ class Conv2dMethods(PreparingEngine):
                 filters.shape, filters.strides, filters.offset, filters.dtype,
                 None if b is None else (b.shape, b.strides, b.offset, b.dtype),
                 None if y is None else (y.shape, y.strides, y.offset, y.dtype),
-                sizes if is_plain else tuple(map(_frozen, sizes)), activation, layout, math,
+                (stride, padding, dilation, groups) if is_plain
+                else (_frozen(stride), _frozen(padding), _frozen(dilation), _frozen(groups)),
+                activation, layout, math,
             )
             # fmt: on
             known = calls.get(key)
@@ -80,19 +75,20 @@ class Conv2dMethods(PreparingEngine):
                 y = arrays.allocate(self.queue, result_shape(problem), x.dtype, x.allocator)
             plan = self._conv2d_plan(problem, (image, filters, y, b), w, activation)
             arrays.refuse_overlap(y, x=image, w=filters, bias=b)
-            known = _Known(plan, arrays.Template(y))
+            known = (plan, arrays.Template(y))
             if key is not None:
                 self._remember_with(w, key, known)
+        plan, template = known
         if y is None:
-            y = known.template.allocate(image.allocator)
+            y = template.allocate(image.allocator)
         elif (
             (data := y.base_data) is image.base_data
             or data is filters.base_data
             or (b is not None and data is b.base_data)
         ):
             arrays.refuse_overlap(y, x=image, w=filters, bias=b)
-        if known.plan:
-            self._launch(known.plan, (image, filters, y, b), (), (y,))
+        if plan is not None:
+            self._lane.launch(plan, (image, filters, y, b), (), (y,))
         result: A = y
         return result
 
@@ -137,7 +133,7 @@ class Conv2dMethods(PreparingEngine):
 
 
 def _frozen(option: Any) -> Any:
-    """Return an option as part of a key. 1.0 and True equal 1, yet must not find its plan."""
+    """Return an option with its types, as part of a key."""
     if type(option) is int or type(option) is str:
         return option
     if type(option) in (tuple, list):

@@ -75,7 +75,7 @@ class GemmMethods(Engine):
         ):
             arrays.refuse_overlap(z, a=x, b=y, bias=w)
         for plan, swapped in launches:
-            self._launch(plan, (y, x, z, w) if swapped else (x, y, z, w), (alpha, beta), (z,))
+            self._lane.launch(plan, (y, x, z, w) if swapped else (x, y, z, w), (alpha, beta), (z,))
         result: A = z
         return result
 
