@@ -54,6 +54,16 @@ def test_a_damaged_or_foreign_binary_never_reaches_the_driver(queue, cache, monk
     assert not compiles(queue)
 
 
+def test_a_later_formats_binary_is_neither_used_nor_replaced(queue, cache, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("tuner.opencl.cache._FORMAT", b"opencl-tuner binary 99\n")
+        compiles(queue)
+    (later,) = cache.glob("*.bin")
+    before = later.read_bytes()
+    assert compiles(queue)
+    assert later.read_bytes() == before
+
+
 def test_the_least_recently_used_files_go_first(queue, cache, monkeypatch):
     old, used, new = (Program(PROBE_SOURCE, f"-DA={n}") for n in range(3))
     for age, program in enumerate((used, old)):

@@ -26,6 +26,7 @@ class BinaryCache:
         self._identity = (
             (device.name, device.vendor, device.platform, device.driver, device.extensions),
             (device.compute_units, platform.machine(), struct.calcsize("P")),
+            _FORMAT,  # so that releases which share a folder leave each other's files alone
         )
 
     def build(
