@@ -1,6 +1,7 @@
 """`tuner cache` and `tuner compile`."""
 
 import time
+import warnings
 from enum import StrEnum
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from typer import Argument
 from tuner.cli import options
 from tuner.cli.output import format_time, print_json, say
 from tuner.cli.workload import named_layers
+from tuner.errors import TunerError
 
 
 class Action(StrEnum):
@@ -52,12 +54,17 @@ def compile_ahead(
     """Compile and check what a workload needs, so that its first calls are quick."""
     from tuner.dispatch.engine import compile_layer
     from tuner.dispatcher import Dispatcher
+    from tuner.opencl.cachefolder import NotCached
 
     layers = named_layers(kernel, shapes, workload, dtype, math, dims)
     start, dispatcher, rows = time.monotonic(), Dispatcher(None, device, db, table), []
     for layer in layers:
         before = dispatcher.compiled
-        choice = compile_layer(dispatcher, layer)
+        try:
+            with warnings.catch_warnings(action="error", category=NotCached):
+                choice = compile_layer(dispatcher, layer)
+        except NotCached as warning:  # filling the cache is all that this command is for
+            raise TunerError(str(warning)) from None
         say(f"{layer.label}: {choice.config}")
         picked = {"family": choice.family, "params": choice.params, "match": choice.match}
         rows.append({**layer.as_json(), **picked, "compiled": dispatcher.compiled - before})

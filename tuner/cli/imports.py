@@ -56,7 +56,7 @@ def _import(path: Path, db: Path | None, replace: bool, names: dict[str, Any]) -
         )
         return {"format": "t1", "valid": census.valid, **merge.Merged()._asdict()}
     sets = foreign.read_results(document, path)
-    with Store(db) as store:
+    with Store(db) as store, store.transaction():
         added = sum(add_results(store, changed(found, **names)) for found in sets)
     total = sum(len(found.results) for found in sets)
     say(f"{path}: {total:,} results from {sets[0].tool}, {added:,} of them new.")

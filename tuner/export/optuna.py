@@ -8,10 +8,13 @@ from pathlib import Path
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.exceptions import StorageInternalError
 from optuna.storages import RDBStorage
 from optuna.trial import FrozenTrial, TrialState, create_trial
 from sqlalchemy import event
+from sqlalchemy.exc import DBAPIError
 
+from tuner.errors import TunerError
 from tuner.export import Request
 from tuner.export._trials import trials
 from tuner.files import write_atomically
@@ -23,17 +26,27 @@ from tuner.table import Entry
 def write(request: Request) -> None:
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    with scratch_folder() as folder:
-        path = Path(folder, "studies.db")
-        storage = RDBStorage(f"sqlite:///{path}")
+    try:
+        with scratch_folder() as folder:
+            _make_storage(folder / "studies.db", request)
+            write_atomically(request.output, (folder / "studies.db").read_bytes())
+    except (DBAPIError, StorageInternalError) as error:
+        raise TunerError(
+            f"cannot write {request.output}: its draft in {folder.parent} failed."
+            " Is that disk full?"
+        ) from error
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+
+
+def _make_storage(path: Path, request: Request) -> None:
+    storage = RDBStorage(f"sqlite:///{path}")
+    storage.engine.dispose()
+    event.listen(storage.engine, "connect", _skip_syncing)
+    try:
+        _add_studies(storage, request)
+    finally:
         storage.engine.dispose()
-        event.listen(storage.engine, "connect", _skip_syncing)
-        try:
-            _add_studies(storage, request)
-        finally:
-            storage.engine.dispose()
-            optuna.logging.set_verbosity(verbosity)
-        write_atomically(request.output, path.read_bytes())
 
 
 def _skip_syncing(connection: sqlite3.Connection, _: object) -> None:
