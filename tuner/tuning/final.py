@@ -146,8 +146,13 @@ class Final:
         checks = [(self._target, self._target.plan(config), [fresh])]
         checks += [(target, plan, make_cases(target)) for target, plan in neighbours]
         with self._rig.bench() as bench:
-            for target, plan, cases in checks:
-                self._check(bench, target, plan, cases)
+            # Only a machine that goes down leaves this row. Shapes are run here for the first time.
+            row = self._store.add(subject_of(self._target), self._task.measurement(config, "final"))
+            try:
+                for target, plan, cases in checks:
+                    self._check(bench, target, plan, cases)
+            finally:
+                self._store.discard(row)
 
     def _check(self, bench: Bench, target: Target, plan: Plan, cases: list[Case]) -> None:
         try:

@@ -67,5 +67,5 @@ def latest_times(rows: Iterable[Measurement]) -> Times:
             continue
         deaths[row.config] += 1
         if deaths[row.config] > _DEATHS_TOLERATED:
-            times.setdefault(row.config, None)
+            times[row.config] = None
     return times

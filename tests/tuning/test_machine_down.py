@@ -1,0 +1,32 @@
+"""A candidate that takes the whole machine down, and the runs after it."""
+
+import shutil
+from contextlib import suppress
+
+import pytest
+
+import tuner
+from tuner.measure.bench import Bench
+
+
+class PowerCut(Exception):
+    pass
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("stage", ["measure", "verify"])
+def test_the_third_run_gets_past_a_deadly_candidate(declare, db, monkeypatch, stage):
+    kernel, disk, real = declare([3000, 0]), db.with_name("disk"), getattr(Bench, stage)
+
+    def deadly(bench, plan, *args):
+        if plan.config.params["WORK"] == 0:
+            shutil.copy(db, disk)
+            raise PowerCut
+        return real(bench, plan, *args)
+
+    monkeypatch.setattr(Bench, stage, deadly)
+    for _ in range(2):
+        with suppress(PowerCut):
+            tuner.tune(kernel, trials=9)
+        disk.replace(db)  # nothing that was done on the way out would have happened
+    assert tuner.tune(kernel, trials=9)[0]["params"] == {"WORK": 3000}
