@@ -35,12 +35,18 @@ class TunerWarning(UserWarning):
     """Something was worked around: results are right, but may come slower."""
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """Return the end of a message about an unknown name: its likely spelling, or the choices."""
+def closest(word: str, choices: Iterable[str]) -> str | None:
+    """Return the choice of which a word is likely to be a misspelling."""
     import difflib
 
     by_lowercase = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(word.lower(), by_lowercase, n=1)
-    if close:
-        return f"did you mean {by_lowercase[close[0]]!r}?"
-    return "expected one of: " + ", ".join(by_lowercase.values())
+    close = difflib.get_close_matches(word[:200].lower(), by_lowercase, n=1)
+    return by_lowercase[close[0]] if close else None
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """Return the end of a message about an unknown name: its likely spelling, or the choices."""
+    listed = list(dict.fromkeys(choices))
+    if (meant := closest(word, listed)) is not None:
+        return f"did you mean {meant!r}?"
+    return "expected one of: " + ", ".join(listed) if listed else "there are none"

@@ -1,55 +1,10 @@
-"""Reading text as people save it, and writing files all at once or not at all."""
+"""Writing files all at once or not at all."""
 
-import codecs
 import os
 from pathlib import Path
 
-from tuner.errors import InputError, TunerError
+from tuner.errors import TunerError
 from tuner.staging import staged
-
-MAX_TEXT_BYTES = 256 << 20
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-
-
-def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
-    """Return a file's text with `\\n` line ends, from UTF-8, UTF-16 or Windows-1252."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(limit + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    if len(data) > limit:
-        raise InputError(f"{path} is larger than the limit of {limit >> 20} MiB")
-    return decode_text(data, path)
-
-
-def decode_text(data: bytes, path: Path) -> str:
-    try:
-        text = _decode(data)
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not a text file") from error
-    if "\0" in text:
-        raise InputError(f"{path} is not a text file")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decode(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding)
-    if data[:2].count(0) == 1:
-        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le")
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252")
 
 
 def write_atomically(path: Path, data: bytes) -> None:

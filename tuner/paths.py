@@ -6,9 +6,20 @@ from pathlib import Path
 
 import platformdirs
 
+from tuner.errors import InputError, InputTypeError
+
 StrPath = str | os.PathLike[str]
 
 _APP = "opencl-tuner"
+
+
+def as_path(given: object, what: str) -> Path:
+    """Return a path from a caller, with `~` for the home folder."""
+    if not isinstance(given, str | os.PathLike) or not isinstance(name := os.fspath(given), str):
+        raise InputTypeError(f"{what} must be a path, not {given!r:.80}")
+    if "\0" in name:
+        raise InputError(f"{what} must be a path, not {given!r:.80}")
+    return Path(os.path.expanduser(name))  # noqa: PTH111 - `Path` raises for an unknown ~user
 
 
 @cache
@@ -23,7 +34,7 @@ def database_path(path: StrPath | None = None) -> Path:
     """Return the database named by the caller, else by TUNER_DB, else the user's own."""
     chosen = path or os.environ.get("TUNER_DB")
     if chosen:
-        return Path(chosen).expanduser()
+        return as_path(chosen, "db")
     return platformdirs.user_data_path(_APP, appauthor=False) / "tunings.db"
 
 
@@ -31,5 +42,5 @@ def cache_dir() -> Path:
     """Return the folder of compiled programs."""
     chosen = os.environ.get("TUNER_CACHE_DIR")
     if chosen:
-        return Path(chosen).expanduser()
+        return as_path(chosen, "TUNER_CACHE_DIR")
     return platformdirs.user_cache_path(_APP, appauthor=False)

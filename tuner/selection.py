@@ -2,11 +2,12 @@
 
 import os
 import platform
+import re
 import sys
 from collections.abc import Callable, Sequence
 
 from tuner.device import Device
-from tuner.errors import DeviceError, InputError
+from tuner.errors import DeviceError, InputError, closest
 
 # A device counts as working once it has compiled this.
 PROBE_SOURCE = "__kernel void probe(__global int* x) { x[0] = 2 * x[0] + 1; }"
@@ -36,19 +37,29 @@ def select(
     word = str(wanted).strip().lower()
     if not devices:
         raise DeviceError(f"no OpenCL device was found. {installation_advice()}")
-    if word.isdecimal() and int(word) < len(devices):
+    if word.isdecimal() and len(word) < 3 and int(word) < len(devices):
         matches = [int(word)]
     else:
         matches = [index for index, device in enumerate(devices) if _matches(device, word)]
     if not matches:
         listed = "; ".join(f"{index}: {device.model}" for index, device in enumerate(devices))
-        raise InputError(f"no device matches {wanted!r}. There are {listed}")
+        hint = device_hint(word, [f"{d.name} {d.model} {d.platform}" for d in devices])
+        raise InputError(f"no device matches {wanted!r:.80}{hint or '.'} There are {listed}")
     faults = []
     for index in matches:
         if (reason := fault(index)) is None:
             return index
         faults.append(f"{devices[index].model}: {reason}")
     raise DeviceError("\n".join(["no matching device works.", *faults, installation_advice()]))
+
+
+def device_hint(word: str, names: Sequence[str]) -> str:
+    """Suggest the part of a device's name, of as many words, that a misspelt one may stand for."""
+    count, parts = len(word.split()), ["cpu", "gpu"]
+    for words in (re.findall(r"[\w-]+", name.lower()) for name in names):
+        parts += (" ".join(words[start : start + count]) for start in range(len(words)))
+    meant = None if word.isdecimal() or word in parts else closest(word, parts)
+    return f"; did you mean {meant!r}?" if meant else ""
 
 
 def _matches(device: Device, word: str) -> bool:

@@ -18,6 +18,7 @@ Rows = NDArray[np.unsignedinteger]
 Keys = NDArray[np.uint64]
 
 _BATCH = 1 << 16  # partial configs tested at once
+_SHUFFLED = 1 << 24  # partial configs of which a whole permutation is kept in memory
 _CENSUS_POINTS = 1 << 22  # partial configs that a census tests before it settles for an estimate
 _PATIENCE = 1 << 28  # partial configs tested in vain before a space counts as having no more
 
@@ -195,13 +196,24 @@ class _Walk:
             return
         column = self._order[depth]
         size = self._space.sizes[column]
-        count = len(rows) * size
-        picks = np.arange(count) if count <= _BATCH else self._rng.permutation(count)
-        for start in range(0, count, _BATCH):
-            parents, positions = np.divmod(picks[start : start + _BATCH], size)
+        for picks in self._batches(len(rows) * size):
+            parents, positions = np.divmod(picks, size)
             children = rows.take(parents, axis=0)
             children[:, column] = positions
             yield from self._descend(children, depth + 1)
+
+    def _batches(self, count: int) -> Iterator[NDArray[np.int64]]:
+        """Yield each number below `count` once: in random order, if they fill several batches."""
+        if count <= _SHUFFLED:
+            picks = np.arange(count) if count <= _BATCH else self._rng.permutation(count)
+            yield from np.split(picks, range(_BATCH, count, _BATCH))
+            return
+        # Steps near the golden ratio of a circle cover it evenly from the first batch on.
+        step = next(s for s in range(int(count * 0.618034), count) if math.gcd(s, count) == 1)
+        first = int(self._rng.integers(count))
+        for start in range(0, count, _BATCH):
+            steps = np.arange(min(_BATCH, count - start), dtype=np.int64)
+            yield ((first + start * step) % count + steps * step) % count
 
     def _filter(self, rows: Rows, index: int) -> Rows:
         space = self._space

@@ -50,6 +50,7 @@ def test_overflow_and_division_by_zero_are_undefined(text):
         ("a.b.c", "not part of"),
         ("+".join("1" * 200), "deeper"),
         ("1" + " or 1" * 200, "deeper"),
+        ("**".join("a" * 600), "not part of"),
         ("a" * 3000, "longer"),
         (str(2**63), "64 bits"),
     ],

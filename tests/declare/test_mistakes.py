@@ -73,7 +73,7 @@ def edit(path, old, new):
         ('["WG"]', '["WG"]\noptions = ["-w"]', "launch[1].options", "move it above the first"),
         ("n = 1000", 'n = 1000\ndtype = "float32"', "problem.dtype", "choices = ["),
         ("n = 1000", "n = 1000\nx = 4", "arguments.x", "[problem] has this name too"),
-        ('"float32"', '"float"', "arguments.x.dtype", "did you mean 'float"),
+        ('"float32"', '"flaot32"', "arguments.x.dtype", "did you mean 'float32'"),
         ('shape = ["n"] }', 'shape = ["N"] }', "arguments.x.shape", "did you mean 'n'"),
         ("output = true", "out = true", "arguments.y.out", "did you mean 'output'"),
         (", output = true", "", "arguments", "no argument has 'output = true'"),
@@ -94,6 +94,26 @@ def edit(path, old, new):
         ("[scalars]", "[check]\nvariants = [{N = 3}]\n[scalars]", "check.variants", "mean 'n'"),
         ("[scalars]", '[derived]\na = "b"\nb = "a"\n[scalars]', "a", "defined by itself"),
         ("[problem]", "default_shapes = [{m = 3}]\n[problem]", "default_shapes", "no key 'm'"),
+        ("n = 1000", "n = -4", "problem.n", "must be from 0"),
+        ("n = 1000", 'n = 1\nf = { choices = ["3x3"] }', "problem.f.choices", "is not a name"),
+        (
+            "n = 1000",
+            'n = 1\ndtype = { choices = ["flaot16"] }',
+            "problem.dtype.choices",
+            "'float16'",
+        ),
+        ("WG <= 256", "WG <= 256 # at most", "constraints", "holds no comments"),
+        ("WG <= 256", "n ? 1 : 2", "constraints", "'a if c else b'"),
+        ("[scalars]", '[applies]\nvendors = ["NVidia"]\n[scalars]', "applies.vendors", "'nvidia'"),
+        ("[scalars]", "[macros]\nif = 1\n[scalars]", "macros.if", "choose another"),
+        (
+            "[scalars]",
+            "[scratch]\nt = {size = 1, height = 1}\n[scalars]",
+            "scratch.t.size",
+            "not both",
+        ),
+        ("[problem]", 'options = ["cl-mad-enable"]\n[problem]', "options", "no compiler option"),
+        ("[problem]", 'include = ["scale.cl/x"]\n[problem]', "include", "cannot read"),
     ],
 )
 def test_a_mistake_names_the_file_the_key_and_the_fix(path, old, new, key, fix):
@@ -128,9 +148,42 @@ def source_hash(path):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_reads_the_same(path, encoding):
     before = source_hash(path)
-    for file in (path, path.with_suffix(".cl")):
+    for file in (path, path.with_suffix(".cl"), path.with_name("reference.py")):
         file.write_bytes(codecs.encode(file.read_text().replace("\n", "\r\n"), encoding))
     assert source_hash(path) == before
+    assert tuner.load_kernel(path).reference({"x": 3, "factor": 2}) == 6
+
+
+def test_values_as_people_type_them_read_the_same(path):
+    before = tuner.load_kernel(path)
+    edit(path, "n = 1000", 'n = "1,000"')
+    edit(path, '"float32"', '"float"')
+    edit(path, '"float32"', '"FP32"')
+    edit(path, "output = true", 'output = "yes"')
+    edit(path, "[32, 64]", '[32.0, "64"]')
+    after = tuner.load_kernel(path)
+    assert (after.keys, after.arguments) == (before.keys, before.arguments)
+    assert after.families["scale"].parameters == before.families["scale"].parameters
+
+
+def test_a_reference_is_found_after_a_change_of_folder(path, monkeypatch):
+    monkeypatch.chdir(path.parent)
+    kernel = tuner.load_kernel(path.name)
+    monkeypatch.chdir(path.parent.parent)
+    assert kernel.reference({"x": 3, "factor": 2}) == 6
+
+
+def test_a_reference_that_exits_is_an_error(path):
+    edit(path.with_name("reference.py"), "def", "raise SystemExit(0)\ndef")
+    with pytest.raises(tuner.DeclarationError, match="cannot load"):
+        tuner.load_kernel(path).reference({"x": 3, "factor": 2})
+
+
+def test_an_undefined_equivalent_is_bad_input(path):
+    edit(path, "[scalars]", '[equivalents]\nn = "n // (n - 1000)"\n[scalars]')
+    kernel = tuner.load_kernel(path)
+    with pytest.raises(tuner.InputError, match="division by zero"):
+        kernel.canonical(kernel.problem({}))
 
 
 @pytest.mark.parametrize(

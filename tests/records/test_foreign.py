@@ -84,7 +84,7 @@ def test_clblast_results(tmp_path):
         (b"", "not valid JSON"),
         (b"\x89PNG\r\n\x1a\n\0\0", "not a text file"),
         (b"\x1f\x8bnot really an archive", "cannot read"),
-        (b"[" * 100_000, "not valid JSON"),
+        (b"[" * 100_000, "nested deeper"),
         (b"[1, 2]", "is not a Kernel Tuner cache"),
         (b'{"results": []}', "holds no results"),
         (b'{"results": [3]}', "expected 'configuration' as an object"),

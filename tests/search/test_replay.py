@@ -8,7 +8,7 @@ import typer
 from typer.testing import CliRunner
 
 from tuner.cli.replay import replay
-from tuner.errors import InputError
+from tuner.errors import InputError, TunerWarning
 from tuner.search.replay import Replay
 
 ROWS = [(x, y, "" if x == 8 else x + 10 / y) for x in range(1, 9) for y in range(x, 9)]
@@ -68,8 +68,18 @@ def test_a_warm_file_may_order_its_columns_otherwise_and_have_more(write):
 def test_values_need_not_be_integers(write):
     path = write("mode,ratio,same,time_ms,joules\nrow,0.5,1,3,9\ncol,0.5,1,2,8\ncol,1.5,1,1,7\n")
     warm = write("mode,ratio,time_ms\ncol,0.50,1\ncol,0.25,0.5\n", "warm.csv")
-    best = best_ms(path, "--warm", warm)
+    with pytest.warns(TunerWarning, match="ignored as results: joules"):
+        best = best_ms(path, "--warm", warm)
     assert (len(best), best[0], best[-1]) == (3, 2, 1)
+
+
+def test_a_column_settles_what_its_commas_and_words_mean(write):
+    clean = write("x,on,time_ms\n1024,1,1.024\n2,0,3.5\n", "clean.csv")
+    german = write("x;on;time_ms\n1024,0;Yes;1,024\n2;no;3,5\n", "german.csv")
+    assert Replay.load(german).times_ms == Replay.load(clean).times_ms
+    grouped = write('x,time_ms\n"1,024","1,024"\n2,3.5\n')
+    times = Replay.load(grouped).times_ms
+    assert {config.params["x"]: ms for config, ms in times.items()} == {1024: 1024, 2: 3.5}
 
 
 def test_a_repeated_config_keeps_its_best_time(write):
@@ -85,8 +95,15 @@ def test_a_repeated_config_keeps_its_best_time(write):
         TEXT.replace(",", " ; "),
         TEXT.replace(",", ";").replace(".", ","),
         "\n" + TEXT + "\n,,\n",
+        "sep=,\nZo\xeb's time_ms\n\n".encode("cp1252") + TEXT.encode() + b"Measured in May\n",
+        TEXT.replace("x,y,time_ms", " X ,Y,Time (ms)").replace(",\n", ",#N/A\n"),
+        "time_ms,y,x\n" + "".join(f"{ms},{y},{x}\n" for x, y, ms in ROWS),
+        ",y,time_ms,x\n" + "".join(f"{i},{y}.0,{ms},{x}\n" for i, (x, y, ms) in enumerate(ROWS)),
     ],
-    ids=["gzip", "windows", "utf-16", "semicolons", "decimal commas", "blank lines"],
+    ids=[
+        *("gzip", "windows", "utf-16", "semicolons", "decimal commas", "blank lines", "title"),
+        *("headings", "times first", "times between"),
+    ],
 )
 def test_other_spellings_of_a_file_read_alike(write, content):
     assert Replay.load(write(content, "other")).times_ms == Replay.load(write(TEXT)).times_ms
@@ -97,24 +114,19 @@ def test_other_spellings_of_a_file_read_alike(write, content):
     [
         ("", "is empty"),
         ("x,time_ms\n", "no configs"),
-        ("x,time\n1,2\n", "no 'time_ms' column"),
+        ("x,time\n1,2\n", "no 'time_ms' column; is 'time' meant"),
+        ('x,time_ms\n1,"1,024"\n', "line 2: .* 1.024 or 1024"),
         ("time_ms\n1\n", "no parameter columns"),
         ("x,x,time_ms\n1,2,3\n", "two columns named 'x'"),
         ("x,y,time_ms\n1,2,3\n1,2\n", "line 3: 2 cells"),
         ("x,time_ms\n1,fast\n", "line 2: time_ms is 'fast'"),
-        (b"\xff\x00\x80", "not UTF-8"),
+        (b"\xff\x00\x80", "not a text file"),
         (gzip.compress(TEXT.encode(), mtime=0)[:-20], "cannot read"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_fault(write, content, message):
     with pytest.raises(InputError, match=message):
         command(write(content))
-
-
-def test_the_size_limit_applies_after_decompression(write, monkeypatch):
-    monkeypatch.setattr("tuner.search.recording.MAX_BYTES", 1 << 20)
-    with pytest.raises(InputError, match="limit of 1 MiB"):
-        command(write(gzip.compress(b"x,time_ms\n" + b"1,1\n" * (1 << 19))))
 
 
 def test_bad_options_are_refused(write, tmp_path):

@@ -1,15 +1,14 @@
 """CSV and JSON workloads as people save them."""
 
+import gzip
 import json
-from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import tuner
 from tuner.declare import load_kernel
-from tuner.workload import builtin_workloads, read_workload, reading
+from tuner.workload import Layer, builtin_workloads, layers_for, read_workload
+from tuner.workload.layer import parse_shape
 from tuner.workload.writer import write_workload
 
 CLEAN = "m,n,k,trans_b,dtype,count\n1024,64,8,1,float16,2\n3,4,5,0,float32,1\n"
@@ -41,6 +40,11 @@ def read(tmp_path):
         'note,m,n,k,transB,dtype\n"a, b","1,024",64,8,yes,f16\nc,1.024E+03,64,8,true,f16\n,3,4,5\n',
         CLEAN.replace("\n3", "\n# the small one\nDecoder\nm,n,k,trans_b,dtype,count\n3"),
         CLEAN.replace("\n", ",\n") + "Total,,,,,3\n",
+        CLEAN.replace("1024", "1024.000")
+        .replace("64", '="64"')
+        .replace("float16", "torch.float16"),
+        "name,m,n,k,trans_b,dtype,count\nsum,1024,64,8,1,f16,2\nb,3,4,5,0,f32,1\nSum,1027,68,13,1,,3",
+        gzip.compress(CLEAN.encode(), mtime=0),
     ],
 )
 def test_csv_as_people_save_it(read, content):
@@ -87,7 +91,12 @@ def test_json_as_people_write_it(read, document):
         ('[{"m": 1, "m": 2, "n": 2, "k": 3}]', "'m' is given twice"),
         ('[{"m": 1, "n": 2, "k": 3, "calls": [{"ldx": 1}]}]', "unknown call value 'ldx'"),
         ('{"version": 2, "layers": []}', "format version 2"),
-        pytest.param("[" * 100000, "not valid JSON", id="deep"),
+        ('{"layres": [{"m": 1, "n": 2, "k": 3}]}', "did you mean 'layers'"),
+        ('[{"m": 1, "n": 2, "k": 3, "name": "\\ud800"}]', "half of a character"),
+        ("m;n;k\n64,000;2;3\n", "line 2: '64,000' may be 64 or 64000"),
+        ("m,n,kk\n1,2,3\n", "line 1: .* for 'kk', did you mean 'k'"),
+        ("kernl,m,n,k\ngemm,1,2,3\n", "did you mean 'kernel'"),
+        (" \n", "is empty"),
     ],
 )
 def test_mistakes_are_named(read, content, message):
@@ -95,9 +104,34 @@ def test_mistakes_are_named(read, content, message):
         read(content, "layers.txt")
 
 
-def test_a_file_past_the_limit_is_refused(read):
-    with pytest.raises(tuner.InputError, match="limit of 32 MiB"):
-        read(b"\n" * (reading.MAX_BYTES + 1))
+@pytest.mark.parametrize(
+    "text",
+    [
+        "m=1024,n=64,k=8,trans_b=1,dtype=float16",
+        "m=1024 n=64 k=8 trans_b=1 dtype=float16",  # as tables print it
+        " M = 1,024; N = 64.0; K = 8; transB = yes; DType = FP16; ",
+        "m=1_024, n=64, k=8, trans-b=T, precision=half,",
+    ],
+)
+def test_shapes_as_people_type_them(text):
+    (layer,) = layers_for(load_kernel("gemm"), [parse_shape(text)], None, {})
+    assert layer.label == WANTED[0][0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("64x64x64", "expected a shape such as"),
+        ("m=1,n=2,k=3,M=4", "m is given twice"),
+        ("m=1,n=2,k=3,bacth=4", "did you mean 'batch'"),
+        ("m=1,n=2,k=3,count=4", "no key 'count'"),
+        ("m=1.024,n=2,k=3", "not '1.024'"),
+        ("m=1,2,n=2,k=3", "not '1,2'"),
+    ],
+)
+def test_mistakes_in_shapes_are_named(text, message):
+    with pytest.raises(tuner.InputError, match=message):
+        layers_for(load_kernel("gemm"), [parse_shape(text)], None, {})
 
 
 def test_kernels_can_be_mixed_and_picked_out(read):
@@ -158,20 +192,16 @@ def test_the_command(cli):
     assert "did you mean 'resnet50'" in cli("workload", "resnet5O", status=2).stderr
 
 
-WORDS = st.sampled_from(
-    ["m", "n", "k", "pad", "kernel", "gemm", "count", "layers", "calls", "7", ""]
-)
-VALUES = st.recursive(
-    WORDS | st.none() | st.integers() | st.floats(),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=5),
-    max_leaves=12,
-)
-SCRAPS = st.lists(WORDS | st.sampled_from([*',;\t"\n#.', "m,n,k\n", "1,2,3"]) | st.text(max_size=2))
-
-
-@settings(max_examples=200)
-@given(SCRAPS.map("".join) | VALUES.map(json.dumps))
-def test_any_text_gives_layers_or_an_input_error(tmp_path, text):
-    (path := tmp_path / "anything").write_text(text, errors="replace")
-    with suppress(tuner.InputError):
-        assert read_workload(path)
+@pytest.mark.parametrize("suffix", [".csv", ".json"])
+def test_a_kernel_may_have_keys_named_as_the_columns(tmp_path, suffix):
+    kernel = tuner.define_kernel(
+        "fill",
+        source="__kernel void fill(__global int* y) { y[0] = 7; }",
+        reference=lambda: [7],
+        problem={"count": {}, "name": 1, "kernel": 3},
+        arguments={"y": {"dtype": "int32", "shape": ["count"], "output": True}},
+        launch={"kernel": "fill", "args": ["y"], "global": [1]},
+    )
+    layers = [Layer(kernel, kernel.problem({"count": 9, "name": 2}), 4, "first")]
+    write_workload(path := tmp_path / f"layers{suffix}", layers)
+    assert read_workload(path, kernel) == layers

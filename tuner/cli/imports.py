@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from tuner.cli import options
 from tuner.cli.output import print_json, say
+from tuner.errors import InputError
 
 if TYPE_CHECKING:
     from tuner.store.merge import Merged
@@ -24,7 +25,11 @@ def import_files(
     as_json: options.Json = False,
 ) -> None:
     """Read our tables and databases, and Kernel Tuner's, CLBlast's and T4 results."""
-    names = {key: name for key, name in (("device", as_device), ("kernel", as_kernel)) if name}
+    from tuner.foreign.results import label
+
+    names = {
+        key: label(name) for key, name in (("device", as_device), ("kernel", as_kernel)) if name
+    }
     summaries = [{"file": str(path), **_import(path, db, replace, names)} for path in files]
     if as_json:
         print_json(summaries)
@@ -40,10 +45,12 @@ def _import(path: Path, db: Path | None, replace: bool, names: dict[str, Any]) -
     from tuner.table import jsonfile
 
     if merge.is_database(path):
+        _refuse_names(path, names)
         with Store(db) as store:
             return _summary(path, "database", merge.merge_database(store, path, replace))
     document = foreign.read_document(path)
     if isinstance(document, dict) and document.get("format") == jsonfile.FORMAT:
+        _refuse_names(path, names)
         entries = jsonfile.from_json(document, str(path))
         with Store(db) as store:
             return _summary(path, "table", merge.merge_entries(store, entries, replace))
@@ -61,6 +68,11 @@ def _import(path: Path, db: Path | None, replace: bool, names: dict[str, Any]) -
     total = sum(len(found.results) for found in sets)
     say(f"{path}: {total:,} results from {sets[0].tool}, {added:,} of them new.")
     return {"format": sets[0].tool, **merge.Merged(added)._asdict()}
+
+
+def _refuse_names(path: Path, names: dict[str, Any]) -> None:
+    for key in names:
+        raise InputError(f"--as-{key} is for other tuners' results, and {path} is one of our own")
 
 
 def _summary(path: Path, kind: str, merged: "Merged") -> dict[str, object]:

@@ -27,7 +27,9 @@ DeviceFilter = Annotated[
         help="Only this device: an index from `tuner devices`, cpu, gpu or part of a name.",
     ),
 ]
-Kernel = Annotated[str | None, Option("--kernel", help="A built-in kernel, or your own FILE.toml.")]
+Kernel = Annotated[
+    str | None, Option("--kernel", help="A built-in kernel, or your own FILE.toml or FILE.py:NAME.")
+]
 Shapes = Annotated[
     list[str] | None, Option("--shape", help="A problem, such as m=512,n=512,k=512. Repeatable.")
 ]

@@ -1,13 +1,12 @@
 """`tuner replay`: the real search, run on recorded times."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.table import Table
 
+from tuner.cli import options
+from tuner.cli.output import print_json, print_table
 from tuner.errors import InputError
 
 
@@ -22,9 +21,7 @@ def replay(
         typer.Option(help="The same space on another device, to start from. Repeatable."),
     ] = None,
     sampler: Annotated[str, typer.Option(help="model, tpe, random or exhaustive.")] = "model",
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print the best time after each config, as JSON.")
-    ] = False,
+    as_json: options.Json = False,
 ) -> None:
     """Run the search on recorded times, with no device."""
     from tuner.search.replay import Replay  # Optuna and SciPy would slow every other command
@@ -36,22 +33,20 @@ def replay(
     recorded = Replay.load(space, warm or [])
     best_ms = list(recorded.run(trials, seed, sampler))
     if as_json:
-        print(json.dumps({"best_ms": best_ms}))
+        print_json({"best_ms": best_ms})
     else:
         _show(best_ms, recorded.optimum_ms, len(recorded.times_ms))
 
 
 def _show(best_ms: list[float | None], optimum: float | None, size: int) -> None:
-    console = Console(highlight=False)
     tried = f"Tried {len(best_ms):,} of {size:,} configs"
     if optimum is None or best_ms[-1] is None:
-        console.print(f"{tried}, and all of those failed.")
+        print(f"{tried}, and all of those failed.")
         return
-    table = Table(box=None)
-    for heading in ("configs", "best (ms)", "optimum / best"):
-        table.add_column(heading, justify="right")
-    for count, (before, best) in enumerate(zip([None, *best_ms], best_ms, strict=False), 1):
-        if best is not None and best != before:
-            table.add_row(str(count), f"{best:.6g}", f"{optimum / best:.3f}")
-    console.print(table)
-    console.print(f"{tried}: best {best_ms[-1]:.6g} ms, optimum {optimum:.6g} ms.")
+    rows = [
+        (str(count), f"{best:.6g}", f"{optimum / best:.3f}")
+        for count, (before, best) in enumerate(zip([None, *best_ms], best_ms, strict=False), 1)
+        if best is not None and best != before
+    ]
+    print_table((">Configs", ">Best (ms)", ">Optimum / best"), rows)
+    print(f"{tried}: best {best_ms[-1]:.6g} ms, optimum {optimum:.6g} ms.")

@@ -7,6 +7,7 @@ from typer import Argument
 
 from tuner.cli import options
 from tuner.cli.output import print_json, print_table
+from tuner.cli.workload import named_layers
 from tuner.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ def space(
     kernel: options.Kernel = None,
     shapes: options.Shapes = None,
     dtype: options.Dtype = None,
+    math: options.Math = None,
     device: options.Device = None,
     as_json: options.Json = False,
 ) -> None:
@@ -31,7 +33,7 @@ def space(
     if name.lower().endswith((".json", ".gz")):
         counts = [_count(t1.read_space(read_document(Path(name)), Path(name)))]
     else:
-        counts = _count_kernel(name, shapes or [], dtype, device)
+        counts = _count_kernel(name, shapes or [], dtype, math, device)
     if as_json:
         print_json(counts)
         return
@@ -44,17 +46,14 @@ def space(
 
 
 def _count_kernel(
-    name: str, shapes: list[str], dtype: str | None, device: str | None
+    name: str, shapes: list[str], dtype: str | None, math: str | None, device: str | None
 ) -> list[dict[str, Any]]:
-    from tuner.declare import load_kernel
     from tuner.measure.endpoint import choose_endpoint
     from tuner.plan import Target
     from tuner.tuning.spaces import search_spaces
-    from tuner.workload import layers_for
-    from tuner.workload.layer import parse_shape
 
-    kernel, defaults = load_kernel(name), {"dtype": dtype} if dtype else {}
-    layers = layers_for(kernel, [parse_shape(text) for text in shapes], None, defaults)
+    layers = named_layers(name, shapes, None, dtype, math, None)
+    kernel = layers[0].kernel
     limits, counts = choose_endpoint(device).device, []
     for layer in layers if shapes else layers[:1]:
         target = Target(kernel, kernel.canonical(layer.problem), limits)

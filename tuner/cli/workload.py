@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from tuner.cli import options
 from tuner.cli.output import print_json, print_table, say
+from tuner.errors import InputError
 
 if TYPE_CHECKING:
     from tuner.workload import Layer
@@ -31,6 +32,8 @@ def workload(
     from tuner.workload.writer import write_workload
 
     if source is None:
+        if output:
+            raise InputError("--output needs a workload to write: name its file, or a built-in one")
         if as_json:
             print_json(builtin_workloads())
         else:
@@ -69,6 +72,17 @@ def named_layers(
         [parse_shape(text) for text in shapes or ()],
         source,
         {key: value for key, value in (("dtype", dtype), ("math", math)) if value},
-        parse_shape(",".join(dims or ()), "batch=1"),
+        _sizes(dims or []),
         lambda note: say(f"Skipped {note}"),
     )
+
+
+def _sizes(dims: list[str]) -> dict[str, str]:
+    """A dimension's name may hold blanks, as in `past + 1`."""
+    sizes = {}
+    for part in filter(str.strip, ",".join(dims).split(",")):
+        name, _, size = part.rpartition("=")
+        if not name.strip():
+            raise InputError(f"--dim takes a name and a size, such as batch=1, not {part!r}")
+        sizes[name.strip()] = size
+    return sizes

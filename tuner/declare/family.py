@@ -8,7 +8,7 @@ from functools import cached_property
 from tuner.declare.problem import Problem
 from tuner.declare.source import Source
 from tuner.device import Device
-from tuner.expr import Expr, parse
+from tuner.expr import Expr, compose, parse
 
 ROLES = ("tile", "vector", "work-group", "other")
 # The name under which expressions see the cap on scratch memory, in bytes.
@@ -162,9 +162,9 @@ class Family:
                 texts.append(f"{_product(launch.local_size)} <= device.max_work_group_size")
             yield from (_only_if(launch.when, text) for text in texts)
         if self.local_memory:
-            yield parse(f"({self.local_memory.text}) <= ({self.local_memory_limit.text})")
+            yield compose(f"({self.local_memory.text}) <= ({self.local_memory_limit.text})")
         for scratch in self.scratch.values():
-            yield parse(f"({scratch.bytes.text}) <= device.max_mem_alloc_size")
+            yield compose(f"({scratch.bytes.text}) <= device.max_mem_alloc_size")
             if scratch.is_image:
                 width, height = (size.text for size in scratch.size)
                 yield _only_if(scratch.when, f"({width}) <= device.image2d_max_width")
@@ -173,7 +173,7 @@ class Family:
                 yield _only_if(scratch.when, f"({scratch.size[0].text}) <= {MAX_ELEMENTS}")
         if self.scratch:
             total = " + ".join(f"({scratch.bytes.text})" for scratch in self.scratch.values())
-            yield parse(f"{total} <= {SCRATCH_LIMIT}")
+            yield compose(f"{total} <= {SCRATCH_LIMIT}")
 
 
 def _product(factors: Sequence[Expr]) -> str:
@@ -182,4 +182,4 @@ def _product(factors: Sequence[Expr]) -> str:
 
 def _only_if(condition: Expr, text: str, otherwise: int = 1) -> Expr:
     always = condition.tree == 1
-    return parse(text if always else f"({text}) if ({condition.text}) else {otherwise}")
+    return compose(text if always else f"({text}) if ({condition.text}) else {otherwise}")

@@ -18,12 +18,13 @@ from tuner.declare.family import (
 from tuner.declare.kernel import Kernel
 from tuner.declare.section import Section
 from tuner.declare.signature import check_signature
-from tuner.declare.source import Source
-from tuner.device import Device
-from tuner.errors import suggest
-from tuner.expr import Expr
+from tuner.declare.source import Source, find_source
+from tuner.device import VENDORS, Device
+from tuner.errors import closest, suggest
+from tuner.expr import Expr, Node
 from tuner.expr.syntax import INT64_MAX
-from tuner.paths import data_dir
+from tuner.limits import MAX_DEFINITION_DEPTH, MAX_PARAMETERS, MAX_VALUES
+from tuner.parsing.values import dtype_name, is_whole_number
 
 FAMILY_KEYS = (
     *("source", "parameters", "launch", "applies", "constraints", "search_constraints"),
@@ -41,12 +42,26 @@ def kernel_names(kernel: Kernel) -> set[str]:
     return names
 
 
-def check_acyclic(section: Section, definitions: Mapping[str, Expr]) -> None:
+def check_definitions(section: Section, definitions: Mapping[str, Expr]) -> None:
+    """Refuse names that are defined by themselves, or through too long a chain of others."""
+    depths: dict[str, int] = {}
+
+    def depth(tree: Node) -> int:
+        if isinstance(tree, tuple):
+            return 1 + max(map(depth, tree[1:]))
+        return 1 + depths.get(tree, 0) if isinstance(tree, str) else 1
+
+    sorter = graphlib.TopologicalSorter({name: e.names for name, e in definitions.items()})
     try:
-        graphlib.TopologicalSorter({n: e.names for n, e in definitions.items()}).prepare()
+        order = [name for name in sorter.static_order() if name in definitions]
     except graphlib.CycleError as error:
         cycle = error.args[1]
         raise section.error(cycle[0], f"is defined by itself: {' <- '.join(cycle)}") from None
+    for name in order:
+        depths[name] = depth(definitions[name].tree)
+        if depths[name] > MAX_DEFINITION_DEPTH:
+            limit = f"deeper than the limit of {MAX_DEFINITION_DEPTH}"
+            raise section.error(name, f"with the names that it reads, it is nested {limit}")
 
 
 def read_family(
@@ -55,6 +70,8 @@ def read_family(
     """`shared_macros` are the kernel's derived values that every family gets as macros."""
     outer = kernel_names(kernel) | set(Device("").limits) | {SCRATCH_LIMIT}
     table = section.table("parameters")
+    if len(table.values) > MAX_PARAMETERS:
+        raise section.error("parameters", f"there are more than the limit of {MAX_PARAMETERS}")
     parameters = {key: _parameter(table, key) for key in table.names()}
     macros = section.table("macros").named_exprs()
     own = section.table("derived").named_exprs() | macros
@@ -68,7 +85,7 @@ def read_family(
         if key in taken:
             raise section.error(key, "this name is already in use; choose another")
         taken.add(key)
-    check_acyclic(section, definitions | {n: p.default for n, p in parameters.items()})
+    check_definitions(section, definitions | {n: p.default for n, p in parameters.items()})
 
     # A part's launches follow the file's own, unless they are marked to come before them.
     launches = sorted(
@@ -114,9 +131,9 @@ def _source(section: Section) -> Source:
     if "{" in name or "\n" in name:  # the program itself
         with section.blame("source"):
             return Source.of(name, section.file.parent / "source")
-    beside, builtin = section.file.parent / name, data_dir("kernels") / name
+    folder = section.file.parent
     with section.blame("source"):
-        return Source.read(builtin if builtin.is_file() and not beside.is_file() else beside)
+        return Source.read(find_source(name, folder) or folder / name)
 
 
 def _parameter(parameters: Section, name: str) -> Parameter:
@@ -134,8 +151,10 @@ def _parameter(parameters: Section, name: str) -> Parameter:
 
 
 def _values(section: Section, key: str) -> tuple[int, ...]:
+    if len(section.get(key, list)) > MAX_VALUES:
+        raise section.error(key, f"has more than the limit of {MAX_VALUES:,} values")
     for value in section.get(key, list):
-        if not isinstance(value, int):
+        if not isinstance(value, int) and not is_whole_number(str(value)):
             fix = "number the choices, and tell them apart in the source with #if"
             raise section.error(key, f"values are integers, and {value!r} is not; {fix}")
     values = tuple(dict.fromkeys(map(int, section.items(key, int))))
@@ -146,9 +165,10 @@ def _values(section: Section, key: str) -> tuple[int, ...]:
 
 def _scratch(table: Section) -> Scratch:
     table.allow("element_size", "size", "width", "height", "when", "prepared")
-    size = (
-        (table.expr("width"), table.expr("height")) if "width" in table else (table.expr("size"),)
-    )
+    is_image = "width" in table or "height" in table
+    if is_image and "size" in table:
+        raise table.error("size", "give a buffer's size, or an image's width and height, not both")
+    size = (table.expr("width"), table.expr("height")) if is_image else (table.expr("size"),)
     prepared = table.get("prepared", bool, False)
     return Scratch(table.expr("element_size", 4), size, table.expr("when", 1), prepared)
 
@@ -157,8 +177,14 @@ def _options(section: Section) -> tuple[tuple[str, Expr], ...]:
     """Read a list of options, or a table that gives each its condition."""
     if isinstance(section.values.get("options"), dict):
         table = section.table("options")
-        return tuple((text, table.expr(text)) for text in table.values)
-    return tuple((text, section.parse("options", 1)) for text in section.items("options", str))
+        options = tuple((text, table.expr(text)) for text in table.values)
+    else:
+        options = tuple((t, section.parse("options", 1)) for t in section.items("options", str))
+    for text, _ in options:
+        if not (text.startswith("-") and text.isprintable()):
+            fix = "one line such as '-cl-mad-enable'"
+            raise section.error("options", f"{text!r} is no compiler option; expected {fix}")
+    return options
 
 
 def _launch(table: Section, arrays: Collection[str], kernel: Kernel) -> Launch:
@@ -186,17 +212,23 @@ def _launch(table: Section, arrays: Collection[str], kernel: Kernel) -> Launch:
 def _applies(table: Section, kernel: Kernel) -> Applies:
     allowed = {name: key.choices for name, key in kernel.keys.items() if key.choices}
     table.allow(*_DEVICE_CONDITIONS, *allowed)
+    words = {key: table.items(key, str) for key in table.values}
+    if "dtype" in words:
+        words["dtype"] = tuple(map(dtype_name, words["dtype"]))
     for key, choices in (allowed | {"categories": ("cpu", "gpu", "mobile")}).items():
-        for word in table.items(key, str):
+        for word in words.get(key, ()):
             if word not in choices:
                 raise table.error(key, f"unknown value {word!r}; {suggest(word, choices)}")
+    for word in words.get("vendors", ()):  # any other maker goes by its driver's name for it
+        if (meant := closest(word, VENDORS.values())) not in (word, None) and " " not in word:
+            raise table.error("vendors", f"unknown value {word!r}; did you mean {meant!r}?")
     for word in table.items("architectures", str):
         if not re.fullmatch(r"sm_\d+", word):
             raise table.error("architectures", f"expected a name such as 'sm_90', not {word!r}")
     categories, vendors, extensions, architectures = (
         table.items(key, str) for key in _DEVICE_CONDITIONS
     )
-    choices_by_key = {key: table.items(key, str) for key in allowed if key in table}
+    choices_by_key = {key: words[key] for key in allowed if key in words}
     return Applies(categories, vendors, extensions, architectures, choices_by_key)
 
 

@@ -9,12 +9,15 @@ from types import CodeType, FunctionType
 
 import numpy as np
 
+from tuner.limits import MAX_DECLARATION_BYTES
+from tuner.parsing.text import read_text
+
 
 def of_file(path: Path, function: str) -> str:
     """Describe a function, and all that it can reach in its file, without running the file."""
     try:
-        module = ast.parse(path.read_bytes())
-    except (OSError, SyntaxError, ValueError, RecursionError):
+        module = ast.parse(read_text(path, MAX_DECLARATION_BYTES))
+    except (SyntaxError, ValueError, RecursionError):
         return ""  # calling the function will say what is wrong
     for node in ast.walk(module):
         if isinstance(node, ast.Module | ast.FunctionDef) and ast.get_docstring(node):

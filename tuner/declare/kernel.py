@@ -120,7 +120,10 @@ class Kernel:
     def canonical(self, problem: Problem) -> Problem:
         """Return the form under which a problem is tuned and looked up."""
         scope = self.scope(problem)
-        return Problem({**problem, **{name: scope(e) for name, e in self.equivalents.items()}})
+        try:
+            return Problem({**problem, **{name: scope(e) for name, e in self.equivalents.items()}})
+        except Undefined as error:
+            raise InputError(f"{self.name} {self.label(problem)}: [equivalents]: {error}") from None
 
     def numbers(self, problem: Problem, call: Call | None = None) -> dict[str, int]:
         """Return a problem and a call as the names that expressions read."""

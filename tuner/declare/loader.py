@@ -1,29 +1,31 @@
 """Reads a kernel's declaration, built in or the user's."""
 
+import glob
 import math
 import os
 import re
-import runpy
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from tuner.declare.family import Family
-from tuner.declare.family_reader import FAMILY_KEYS, check_acyclic, kernel_names, read_family
+from tuner.declare.family_reader import FAMILY_KEYS, check_definitions, kernel_names, read_family
 from tuner.declare.kernel import Argument, Check, Kernel, Scalar
-from tuner.declare.problem import Key
-from tuner.declare.reference import Function
+from tuner.declare.problem import MAX_DIMENSION, Key
+from tuner.declare.reference import Function, run_file
 from tuner.declare.section import Section
 from tuner.errors import DeclarationError, InputError, InputTypeError, TunerError, suggest
-from tuner.expr import parse
-from tuner.paths import StrPath, data_dir
+from tuner.expr import compose
+from tuner.parsing.values import dtype_name
+from tuner.paths import StrPath, as_path, data_dir
 
 _KERNEL_KEYS = (
     *("name", "reference", "problem", "arguments", "families", "check", "shorthands"),
     *("requirements", "equivalents", "call", "derived", "macros", "scalars", "flops", "bytes"),
     *("default_shapes", "inputs", "argument_lists"),
 )
-DTYPES = (
+_MOST_AXES = 32  # as in NumPy
+_DTYPES = (
     *(f"float{bits}" for bits in (16, 32, 64)),
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
 )
@@ -43,8 +45,9 @@ def load_kernel(kernel: Kernel | StrPath) -> Kernel:
     if not is_declaration(name):
         return _builtin(name)
     if name.lower().endswith(".toml"):
-        return read_kernel(Section.read(Path(name)))
-    return _from_python(*name.rsplit(":", 1))
+        return read_kernel(Section.read(as_path(name, "a kernel")))
+    file, _, variable = name.rpartition(":")
+    return _from_python(as_path(file, "a kernel"), variable)
 
 
 def is_declaration(name: str) -> bool:
@@ -52,12 +55,12 @@ def is_declaration(name: str) -> bool:
     return name.lower().endswith(".toml") or name.rpartition(":")[0].endswith(".py")
 
 
-def _from_python(file: str, name: str) -> Kernel:
+def _from_python(file: Path, name: str) -> Kernel:
     try:
-        names = runpy.run_path(file)
+        names = run_file(file)
     except TunerError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise DeclarationError(f"cannot run {file}: {type(error).__name__}: {error}") from error
     kernels = {key: value for key, value in names.items() if isinstance(value, Kernel)}
     if name not in kernels:
@@ -70,7 +73,7 @@ def _from_python(file: str, name: str) -> Kernel:
 def _builtin(name: str) -> Kernel:
     if name not in builtin_kernels():
         hint = suggest(name, [*builtin_kernels(), "FILE.toml", "FILE.py:NAME"])
-        raise InputError(f"unknown kernel {name!r}; {hint}")
+        raise InputError(f"unknown kernel {name!r:.200}; {hint}")
     return read_kernel(Section.read(data_dir("search_spaces") / f"{name}.toml"))
 
 
@@ -82,7 +85,7 @@ def read_kernel(top: Section) -> Kernel:
     shared = top if "families" in top else Section({}, top.file)
     macros = shared.table("macros").named_exprs()
     keys = _keys(top.table("problem"))
-    dtypes = (*DTYPES, "dtype", "dtype.sum") if "dtype" in keys else DTYPES
+    dtypes = (*_DTYPES, "dtype", "dtype.sum") if "dtype" in keys else _DTYPES
     arguments, scalars, shorthands, requirements = map(
         top.table, ("arguments", "scalars", "shorthands", "requirements")
     )
@@ -107,7 +110,7 @@ def read_kernel(top: Section) -> Kernel:
         default_shapes=top.items("default_shapes", dict) or ({},),
     )
     top.check_names(kernel_names(kernel))
-    check_acyclic(top, kernel.definitions)
+    check_definitions(top, kernel.definitions)
     _check_consistency(top, kernel)
     if "families" not in top:
         return replace(kernel, families={kernel.name: read_family(top, kernel.name, kernel, ())})
@@ -130,11 +133,12 @@ def _check_consistency(top: Section, kernel: Kernel) -> None:
                 raise top.error(
                     f"{table}.{name}", f"[{owners[name]}] has this name too; rename one"
                 )
+    sizes = [name for name, key in kernel.keys.items() if not key.choices]
     varied = [name for variant in kernel.check.variants for name in variant]
     for key, names, known in (
         ("shorthands", [n for group in kernel.shorthands.values() for n in group], [*kernel.keys]),
-        ("equivalents", [*kernel.equivalents], [*kernel.keys]),
-        ("check.variants", varied, [*kernel.keys, *kernel.call]),
+        ("equivalents", [*kernel.equivalents], sizes),
+        ("check.variants", varied, [*sizes, *kernel.call]),
     ):
         for name in sorted(set(names).difference(known)):
             raise top.error(key, f"unknown key {name!r}; {suggest(name, known)}")
@@ -154,8 +158,8 @@ def _families(top: Section, kernel: Kernel, macros: list[str]) -> dict[str, Fami
     else:
         sections = []
         for pattern in top.items("families", str):
-            path = top.file.parent / pattern
-            if not (files := sorted(path.parent.glob(path.name))):
+            folder = top.file.parent
+            if not (files := sorted(folder / name for name in _matches(pattern, folder))):
                 raise top.error("families", f"no file matches {pattern!r}")
             sections += map(Section.read, files)
     families: dict[str, Family] = {}
@@ -168,6 +172,11 @@ def _families(top: Section, kernel: Kernel, macros: list[str]) -> dict[str, Fami
     if not families:
         raise top.error("families", "is empty")
     return families
+
+
+def _matches(pattern: str, folder: Path) -> list[str]:
+    """Unlike `Path.glob`, this takes any text as a pattern, absolute ones too."""
+    return [] if "\0" in pattern else glob.glob(pattern, root_dir=folder)  # noqa: PTH207
 
 
 def _name(section: Section) -> str:
@@ -186,33 +195,49 @@ def _keys(problem: Section) -> dict[str, Key]:
             raise problem.error(name, 'needs its choices, as in { choices = ["float32"] }')
         if not isinstance(problem.values[name], dict):
             default = problem.get(name, int)
-            keys[name] = Key(name, int(default), flag=isinstance(default, bool))
+            key = Key(name, flag=isinstance(default, bool))
+            with problem.blame(name):
+                keys[name] = replace(key, default=key.read(default))
             continue
         table = problem.table(name)
         table.allow("default", "choices", "flag", "min")
-        choices = table.items("choices", str)
-        if name == "dtype" and (not choices or set(choices) - set(DTYPES)):
-            raise table.error("choices", f"needs a list of some of: {', '.join(DTYPES)}")
+        choices = _choices(table, name)
         key = Key(name, None, choices, table.get("flag", bool, False), table.get("min", int, 0))
+        if not 0 <= key.minimum <= MAX_DIMENSION:
+            raise table.error("min", f"must be from 0 to {MAX_DIMENSION}")
         with table.blame("default"):
             given = table.get("default", object, choices[0] if choices else 0 if key.flag else None)
             keys[name] = key if given is None else replace(key, default=key.read(given))
     return keys
 
 
+def _choices(table: Section, name: str) -> tuple[str, ...]:
+    """Expressions read a choice as `key.choice`, so it has to be a name."""
+    choices = table.items("choices", str)
+    if name == "dtype":
+        choices = tuple(map(dtype_name, choices))
+        if not choices:
+            raise table.error("choices", f"needs a list of some of: {', '.join(_DTYPES)}")
+        for word in sorted(set(choices).difference(_DTYPES)):
+            raise table.error("choices", f"unknown value {word!r}; {suggest(word, _DTYPES)}")
+    if len({table.identifier("choices", word).lower() for word in choices}) < len(choices):
+        raise table.error("choices", "two of them are the same, if case is ignored")
+    return choices
+
+
 def _argument(table: Section, dtypes: tuple[str, ...]) -> Argument:
     table.allow("dtype", "shape", "strides", "offset", "output", "input", "when")
     shape, strides = table.exprs("shape"), table.exprs("strides")
-    if not shape:
-        raise table.error("shape", 'needs a list of sizes, such as ["n"]')
+    if not 0 < len(shape) <= _MOST_AXES:
+        raise table.error("shape", f'needs a list of 1 to {_MOST_AXES} sizes, such as ["n"]')
     if not strides:
         factors = [f"({size.text})" for size in shape]
-        strides = tuple(parse("*".join(factors[axis + 1 :]) or 1) for axis in range(len(shape)))
+        strides = tuple(compose("*".join(factors[axis + 1 :]) or "1") for axis in range(len(shape)))
     if len(strides) != len(shape):
         raise table.error("strides", f"needs as many entries as 'shape' has ({len(shape)})")
     output = table.get("output", bool, False)
     return Argument(
-        dtype=table.choice("dtype", dtypes),
+        dtype=table.dtype(dtypes),
         shape=shape,
         strides=strides,
         offset=table.expr("offset", 0),
@@ -225,7 +250,7 @@ def _argument(table: Section, dtypes: tuple[str, ...]) -> Argument:
 def _scalar(table: Section, dtypes: tuple[str, ...]) -> Scalar:
     table.allow("dtype", "default", "trial", "when")
     default = table.get("default", float)
-    dtype = table.choice("dtype", dtypes, "float32")
+    dtype = table.dtype(dtypes, "float32")
     return Scalar(dtype, default, table.get("trial", float, default), table.expr("when", 1))
 
 

@@ -1,26 +1,14 @@
 """Problems, and the keys that they are made of."""
 
-import numbers
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from tuner.errors import InputError, suggest
+from tuner.parsing.values import dtype_name, flag, whole_number
 
 MAX_DIMENSION = 2**31 - 1
-
-_FLAGS = {
-    **dict.fromkeys(("1", "1.0", "true", "yes", "y", "t", "on"), 1),
-    **dict.fromkeys(("0", "0.0", "false", "no", "n", "f", "off"), 0),
-}
-_DTYPE_SPELLINGS = {
-    **dict.fromkeys(("fp16", "f16", "half"), "float16"),
-    **dict.fromkeys(("fp32", "f32", "float", "single"), "float32"),
-    **dict.fromkeys(("fp64", "f64", "double"), "float64"),
-}
-_WHOLE_NUMBER = re.compile(r"[+-]?(\d{1,30}|\d{1,3}([,_' \xa0\u202f]\d{3}){1,9})(\.0{1,2})?")
 
 
 class Problem(Mapping[str, int | str]):
@@ -63,15 +51,13 @@ class Key:
         """Return a value as it is stored, from any of the ways in which people write it."""
         if self.choices:
             return self._choice(value)
-        text = str(value).strip().lower()
         if self.flag:
-            if text not in _FLAGS:
-                raise InputError(f"{self.name} must be 0 or 1, not {value!r}")
-            return _FLAGS[text]
+            return flag(self.name, value)
         number = whole_number(self.name, value)
         if not self.minimum <= number <= MAX_DIMENSION:
+            given = number if number.bit_length() < 256 else "such a number"
             raise InputError(
-                f"{self.name} must be from {self.minimum} to {MAX_DIMENSION}, not {number}"
+                f"{self.name} must be from {self.minimum} to {MAX_DIMENSION}, not {given}"
             )
         return number
 
@@ -85,21 +71,10 @@ class Key:
         return names
 
     def _choice(self, value: object) -> str:
-        if isinstance(value, type) and issubclass(value, np.generic):
-            value = np.dtype(value)
-        word = str(value).strip()
+        is_dtype = isinstance(value, type) and issubclass(value, np.generic)
+        word = getattr(value, "__name__", "") if is_dtype else str(value).strip()
         spellings = {choice.lower(): choice for choice in self.choices}
-        choice = spellings.get(word.lower()) or _DTYPE_SPELLINGS.get(word.lower())
-        if choice is None or choice not in self.choices:
-            raise InputError(f"unknown {self.name} {word!r}; {suggest(word, self.choices)}")
+        choice = spellings.get(word.lower()) or spellings.get(dtype_name(word))
+        if choice is None:
+            raise InputError(f"unknown {self.name} {word!r:.80}; {suggest(word, self.choices)}")
         return choice
-
-
-def whole_number(name: str, value: object) -> int:
-    """Read `1024`, `1,024` or `1024.0`. `1.024` and `1.000` are ambiguous, and refused."""
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
-        return int(value)
-    text = str(value).strip()
-    if not _WHOLE_NUMBER.fullmatch(text):
-        raise InputError(f"{name} must be a whole number such as 1024, not {value!r}")
-    return int(re.sub(r"[^\d-]", "", text.partition(".")[0]))

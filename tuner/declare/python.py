@@ -11,6 +11,9 @@ import numpy as np
 from tuner.declare.kernel import Kernel
 from tuner.declare.loader import read_kernel
 from tuner.declare.section import Section
+from tuner.errors import DeclarationError
+from tuner.limits import MAX_NESTING, MAX_VALUES
+from tuner.parsing.trees import TOO_DEEP
 
 
 def define_kernel(name: str, **declaration: Any) -> Kernel:
@@ -20,17 +23,23 @@ def define_kernel(name: str, **declaration: Any) -> Kernel:
     paths start at the calling file's folder, or in an interactive session at the current one.
     """
     caller = Path(sys._getframe(1).f_globals.get("__file__", f"<{name}>"))
-    return read_kernel(Section.of(_plain({"name": name, **declaration}), caller))
+    return read_kernel(Section.of(_plain({"name": name, **declaration}, caller, 0), caller))
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, caller: Path, depth: int) -> Any:
     """Turn what Python programs write into what TOML would have given."""
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items() if item is not None}
     if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if isinstance(value, list | tuple | range):
-        return [_plain(item) for item in value]
-    if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
-        return np.dtype(value).name
+        value = value.tolist()
+    if isinstance(value, Mapping | list | tuple | range) and depth >= MAX_NESTING:
+        raise DeclarationError(f"{caller}: {TOO_DEEP}")
+    if isinstance(value, Mapping):
+        return {str(k): _plain(v, caller, depth + 1) for k, v in value.items() if v is not None}
+    if isinstance(value, range):
+        return list(value[: MAX_VALUES + 1])  # enough to be refused
+    if isinstance(value, list | tuple):
+        return [_plain(item, caller, depth + 1) for item in value]
+    if isinstance(value, type) and issubclass(value, np.generic):
+        return value.__name__
+    if isinstance(value, np.dtype):
+        return value.name
     return os.fspath(value) if isinstance(value, os.PathLike) else value

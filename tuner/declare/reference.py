@@ -2,14 +2,30 @@
 
 import importlib
 import inspect
-import runpy
+import sys
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from tuner.declare import fingerprint
 from tuner.errors import DeclarationError, suggest
+from tuner.limits import MAX_DECLARATION_BYTES
+from tuner.parsing.text import read_text
+
+
+def run_file(path: Path) -> dict[str, Any]:
+    """Run a Python file and return its variables. Unlike `runpy`, this takes UTF-16 too."""
+    code = compile(read_text(path, MAX_DECLARATION_BYTES), str(path), "exec", dont_inherit=True)
+    module = ModuleType(f"<{path.stem}>")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # dataclasses look for it there
+    try:
+        exec(code, vars(module))
+    finally:
+        sys.modules.pop(module.__name__, None)
+    return vars(module)
 
 
 class Function:
@@ -17,7 +33,7 @@ class Function:
 
     def __init__(self, target: str | Callable[..., Any], declaration: Path, key: str) -> None:
         self._target = target
-        self._declaration = declaration
+        self._folder = declaration.absolute().parent  # the program may change folders later
         self._where = f"{declaration}: {key}"
         self.fingerprint = self._fingerprint()
 
@@ -27,15 +43,19 @@ class Function:
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
         """Call the function with those of the values that its signature names."""
-        parameters = inspect.signature(self._function).parameters
+        function = self._function
+        try:
+            parameters = inspect.signature(function).parameters
+        except ValueError:
+            raise self.error("its arguments have no names; wrap it in a function") from None
         if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
             for name, parameter in parameters.items():
                 if name not in values and parameter.default is parameter.empty:
                     raise self.error(f"nothing is named {name!r}; {suggest(name, values)}")
             values = {name: value for name, value in values.items() if name in parameters}
         try:
-            return self._function(**values)
-        except Exception as error:
+            return function(**values)
+        except (Exception, SystemExit) as error:
             raise self.error(f"raised {type(error).__name__}: {error}") from error
 
     def error(self, message: str) -> DeclarationError:
@@ -49,7 +69,7 @@ class Function:
         if not place or not name:
             raise self.error(f"expected 'file.py:function', not {self._target!r}")
         if place.endswith(".py"):
-            return fingerprint.of_file(self._declaration.parent / place, name)
+            return fingerprint.of_file(self._folder / place, name)
         return self._target
 
     @cached_property
@@ -59,10 +79,10 @@ class Function:
         place, _, name = self._target.rpartition(":")
         try:
             if place.endswith(".py"):
-                names = runpy.run_path(str(self._declaration.parent / place))
+                names = run_file(self._folder / place)
             else:
                 names = vars(importlib.import_module(place))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise self.error(f"cannot load {place}: {error}") from error
         functions: dict[str, Callable[..., Any]] = {n: f for n, f in names.items() if callable(f)}
         if name not in functions:

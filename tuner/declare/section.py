@@ -1,8 +1,8 @@
 """Typed access to one table of a declaration, with errors that name the file and the key."""
 
 import json
+import keyword
 import re
-import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 
 from tuner.errors import DeclarationError, InputError, suggest
 from tuner.expr import Expr, parse
-from tuner.files import read_text
-
-MAX_DECLARATION_BYTES = 4 << 20
+from tuner.limits import MAX_DECLARATION_BYTES
+from tuner.parsing.text import read_text
+from tuner.parsing.trees import parse_toml
+from tuner.parsing.values import FLAGS, dtype_name, is_whole_number, whole_number
 
 T = TypeVar("T")
 
@@ -46,7 +47,9 @@ class Section:
         values = {key: value for key, value in section.values.items() if key != "include"}
         for name in section.items("include", str):
             with section.blame("include"):
-                values = _join(values, _read_toml(file.parent / name))
+                if "include" in (part := _read_toml(file.parent / name)):
+                    raise InputError(f"{name} has an include, and a part may have none")
+            values = _join(values, part)
         return cls(values, file)
 
     def __contains__(self, key: str) -> bool:
@@ -104,6 +107,13 @@ class Section:
             raise self.error(key, f"unknown value {value!r}; {suggest(value, choices)}")
         return value
 
+    def dtype(self, choices: Collection[str], default: str = _REQUIRED) -> str:
+        """Read the key `dtype`, which may also be spelt as `half` or `fp16`."""
+        given = self.get("dtype", str, default)
+        if dtype_name(given) not in choices:
+            raise self.error("dtype", f"unknown value {given!r}; {suggest(given, choices)}")
+        return dtype_name(given)
+
     def table(self, key: str) -> "Section":
         return self._child(self.get(key, dict, {}), key)
 
@@ -123,9 +133,13 @@ class Section:
         return tuple(self.parse(key, item) for item in self.get(key, list, []))
 
     def named_exprs(self) -> dict[str, Expr]:
-        return {name: self.expr(name) for name in self.names()}
+        for name in filter(keyword.iskeyword, self.names()):
+            raise self.error(name, "no expression could read this name; choose another")
+        return {name: self.expr(name) for name in self.values}
 
     def parse(self, key: str, value: object) -> Expr:
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
         if not isinstance(value, str | int):
             raise self.error(key, f"expected an integer or an expression, not {value!r}")
         with self.blame(key):
@@ -151,12 +165,26 @@ class Section:
         return child
 
     def _typed(self, key: str, value: Any, kind: type[T]) -> T:
-        if kind is float and type(value) is int:
-            value = float(value)
+        if isinstance(value, int) and value.bit_length() > 63:
+            raise self.error(key, "the number does not fit in 64 bits")
+        value = _converted(value, kind)
         if not isinstance(value, kind):
             hint = f"; write [{json.dumps(value)}]" if kind is list and _is_simple(value) else ""
             raise self.error(key, f"expected {_KINDS[kind]}, not {value!r}{hint}")
         return value
+
+
+def _converted(value: Any, kind: type) -> Any:
+    """Take `1024.0` or `"1,024"` for an integer, and `1` or `"yes"` for a flag."""
+    if kind is float and type(value) is int:
+        return float(value)
+    if not isinstance(value, float | str | int) or isinstance(value, kind):
+        return value
+    if kind is int and is_whole_number(str(value)):
+        return whole_number("", value)
+    if kind is bool and str(value).lower() in FLAGS:
+        return bool(FLAGS[str(value).lower()])
+    return value
 
 
 def _is_simple(value: object) -> bool:
@@ -164,10 +192,11 @@ def _is_simple(value: object) -> bool:
 
 
 def _read_toml(file: Path) -> dict[str, Any]:
+    text = read_text(file, MAX_DECLARATION_BYTES)
     try:
-        return tomllib.loads(read_text(file, MAX_DECLARATION_BYTES))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise DeclarationError(f"{file} is not valid TOML: {error}") from error
+        return parse_toml(text, file)
+    except InputError as error:
+        raise DeclarationError(str(error)) from None
 
 
 def _join(own: dict[str, Any], part: dict[str, Any]) -> dict[str, Any]:

@@ -7,12 +7,8 @@ from tuner.declare.family import Launch
 from tuner.declare.section import Section
 from tuner.declare.source import Source
 from tuner.errors import suggest
+from tuner.parsing.values import OPENCL_TYPES
 
-_DTYPES = {
-    **{"float": "float32", "double": "float64", "half": "float16"},
-    **{"char": "int8", "short": "int16", "int": "int32", "long": "int64"},
-    **{"uchar": "uint8", "ushort": "uint16", "uint": "uint32", "ulong": "uint64"},
-}
 _ATTRIBUTE = r"(?:__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)\s*)*"
 _FUNCTION = re.compile(rf"\b(?:__)?kernel\s+{_ATTRIBUTE}void\s+(\w+)\s*\(([^(){{}};]*)\)")
 _MACRO = re.compile(r"#\s*define\s+(\w+)")
@@ -50,7 +46,7 @@ def check_signature(
 
 def _mismatch(parameter: str, name: str, dtype: str, is_array: bool) -> str | None:
     words, is_pointer = re.findall(r"\w+", parameter), "*" in parameter or "[" in parameter
-    taken = next((_DTYPES[word] for word in words[:-1] if word in _DTYPES), None)
+    taken = next((OPENCL_TYPES[word] for word in words[:-1] if word in OPENCL_TYPES), None)
     if is_pointer and {"local", "__local"}.intersection(words):
         return (
             "local memory cannot be an argument; declare it in the kernel's body, sized by"
@@ -60,7 +56,7 @@ def _mismatch(parameter: str, name: str, dtype: str, is_array: bool) -> str | No
         return f"{name} is a number; check the order of the arguments"
     if is_array and taken and not is_pointer:
         return f"{name} is an array; check the order of the arguments"
-    if taken is None or dtype not in _DTYPES.values():
+    if taken is None or dtype not in OPENCL_TYPES.values():
         return None
     if taken.lstrip("u") == dtype.lstrip("u") or (is_array and "int" in taken):
         return None  # a kernel may well read an array's bits as integers

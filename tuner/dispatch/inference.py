@@ -9,10 +9,11 @@ from pyopencl.array import Array
 
 from tuner.declare import Kernel, Problem
 from tuner.declare.kernel import Call
-from tuner.declare.problem import MAX_DIMENSION, whole_number
+from tuner.declare.problem import MAX_DIMENSION
 from tuner.dispatch.arrays import element_strides
 from tuner.errors import InputError
 from tuner.expr import Expr, Scope, Undefined
+from tuner.parsing.values import whole_number
 
 
 def infer(

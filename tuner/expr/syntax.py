@@ -8,10 +8,9 @@ from functools import cached_property
 from typing import Any
 
 from tuner.errors import InputError, suggest
+from tuner.limits import MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_LENGTH
 
 INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
-MAX_LENGTH = 2000
-MAX_DEPTH = 64
 
 # A number, a name, or an operator followed by its operands: ("+", "m", 1).
 Node = int | str | tuple[Any, ...]
@@ -32,6 +31,7 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.Or: "or",
 }
 _FUNCTIONS = ("min", "max", "ceil_div", "round_up")
+_FROM_C = {"&&": "'and' for '&&'", "||": "'or' for '||'", "?": "'a if c else b' for 'c ? a : b'"}
 
 
 @dataclass(frozen=True)
@@ -48,24 +48,38 @@ class Expr:
 
 def parse(text: str | int) -> Expr:
     """Parse an expression, or raise `InputError` saying what the language lacks."""
+    if isinstance(text, int) and abs(text) > INT64_MAX:
+        raise InputError("a number does not fit in 64 bits")
     text = " ".join(str(int(text) if isinstance(text, bool) else text).split())
-    if len(text) > MAX_LENGTH:
-        raise InputError(f"an expression is longer than the limit of {MAX_LENGTH} characters")
+    if len(text) > MAX_EXPRESSION_LENGTH:
+        limit = f"{MAX_EXPRESSION_LENGTH:,} characters"
+        raise InputError(f"an expression is longer than the limit of {limit}")
+    if "#" in text:  # it would hide all later lines
+        raise InputError(f"in {text!r}: an expression holds no comments")
+    return _parse(text, MAX_EXPRESSION_DEPTH)
+
+
+def compose(text: str) -> Expr:
+    """Parse a text that is put together from expressions, each of which is within the limits."""
+    return _parse(text, 2 * MAX_EXPRESSION_DEPTH)
+
+
+def _parse(text: str, depth: int) -> Expr:
     try:
         with warnings.catch_warnings(action="ignore"):
             body = ast.parse(text, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        hint = "; write 'and', 'or' and 'not'" if "&&" in text or "||" in text else ""
+        hint = next((f"; write {fix}" for sign, fix in _FROM_C.items() if sign in text), "")
         raise InputError(f"{text!r} is not an expression{hint}") from error
     try:
-        return Expr(text, _convert(body, MAX_DEPTH))
+        return Expr(text, _convert(body, depth))
     except InputError as error:
         raise InputError(f"in {text!r}: {error}") from None
 
 
 def _convert(node: ast.expr, depth: int) -> Node:
     if depth == 0:
-        raise InputError(f"nested deeper than the limit of {MAX_DEPTH}")
+        raise InputError(f"nested deeper than the limit of {MAX_EXPRESSION_DEPTH}")
 
     def chain(operator: str, operands: list[ast.expr]) -> Node:
         below = max(depth - len(operands) + 1, 0)
@@ -105,7 +119,14 @@ def _convert(node: ast.expr, depth: int) -> Node:
             if len(arguments) < 2 or (len(arguments) > 2 and name not in ("min", "max")):
                 raise InputError(f"{name} takes two arguments, not {len(arguments)}")
             return chain(name, arguments)
-    raise InputError(f"{ast.unparse(node)!r} is not part of the expression language")
+    raise InputError(f"{_quote(node)} is not part of the expression language")
+
+
+def _quote(node: ast.expr) -> str:
+    try:
+        return repr(ast.unparse(node))
+    except (RecursionError, ValueError):
+        return "it"
 
 
 def _names(tree: Node) -> Iterator[str]:

@@ -15,9 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuner.errors import InputError, suggest
-
-MAX_VALUES = 100_000
-MAX_LENGTH = 1 << 20
+from tuner.limits import MAX_EXPRESSION_DEPTH, MAX_FORMULA_LENGTH, MAX_VALUES
 
 Columns = Mapping[str, NDArray[Any]]
 
@@ -34,13 +32,18 @@ _COMPARISONS: dict[type, Callable[..., Any]] = {
 class Formula:
     def __init__(self, text: str) -> None:
         self.text = " ".join(text.split())
+        if len(self.text) > MAX_FORMULA_LENGTH:
+            raise InputError(f"a formula is longer than the limit of {MAX_FORMULA_LENGTH:,}")
         try:
             with warnings.catch_warnings(action="ignore"):
-                self._tree = ast.parse(
-                    self.text if len(text) < MAX_LENGTH else "", mode="eval"
-                ).body
+                self._tree = ast.parse(self.text, mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise InputError(f"{self.text!r:.200} is not a formula") from None
+        level: list[ast.AST] = [self._tree]
+        for _ in range(MAX_EXPRESSION_DEPTH):
+            level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if level:
+            raise InputError(f"a formula is nested deeper than the limit of {MAX_EXPRESSION_DEPTH}")
         self.names = {node.id for node in ast.walk(self._tree) if isinstance(node, ast.Name)}
 
     def values(self) -> list[Any]:
@@ -54,7 +57,7 @@ class Formula:
         try:
             with np.errstate(all="ignore"):
                 return evaluate(*args)
-        except (TypeError, ValueError, OverflowError, RecursionError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             raise InputError(f"in {self.text!r:.200}: {error}") from None
 
 
@@ -76,12 +79,11 @@ def _list(node: ast.expr) -> list[Any]:
         case _:
             raise InputError(f"{ast.unparse(node)!r:.80} is not a list, a range or a comprehension")
     if len(values) > MAX_VALUES:
-        raise InputError(f"it has more than the limit of {MAX_VALUES} values")
+        raise InputError(f"it has more than the limit of {MAX_VALUES:,} values")
     return values
 
 
 def _truth(node: ast.expr, columns: Columns) -> NDArray[np.bool_]:
-
     values = _column(node, columns)
     return np.asarray(np.isfinite(values) & (values != 0))
 

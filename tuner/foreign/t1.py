@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tuner.errors import InputError
 from tuner.foreign.formulas import Columns, Formula
 from tuner.foreign.results import label, member
+from tuner.limits import MAX_PARAMETERS, MAX_VALUES
 from tuner.space import Constraint, Space
 
 
@@ -22,7 +23,9 @@ def read_space(document: Any, path: Path) -> Space:
     try:
         described = member(document, "ConfigurationSpace", dict)
         values = {}
-        for parameter in member(described, "TuningParameters", list):
+        if len(parameters := member(described, "TuningParameters", list)) > MAX_PARAMETERS:
+            raise InputError(f"it has more than the limit of {MAX_PARAMETERS} parameters")
+        for parameter in parameters:
             if (name := member(parameter, "Name", str)) in values:
                 raise InputError(f"two parameters are named {name!r}")
             values[name] = _values(name, parameter.get("Values"))
@@ -43,8 +46,10 @@ def _values(name: str, given: object) -> NDArray[Any]:
         except (ValueError, RecursionError):
             given = Formula(str(given)).values()
     if isinstance(given, list) and given:
+        if len(given) > MAX_VALUES:
+            raise InputError(f"{name!r} has more than the limit of {MAX_VALUES:,} values")
         if all(isinstance(value, str) for value in given):
-            return np.unique(np.array(given))
+            return np.unique(np.array(list(map(label, given))))
         if all(isinstance(value, int | float) and abs(value) <= 2**53 for value in given):
             return np.unique(np.array(given, np.float64))
     raise InputError(f"the Values of {name!r} must be a list of numbers, or one of words")

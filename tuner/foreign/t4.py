@@ -68,7 +68,7 @@ def _result(entry: dict[str, Any], params: dict[str, Any], unit: object) -> Resu
 
 def _mean(times: object) -> object:
     if isinstance(times, list) and times and all(type(t) in (int, float) for t in times):
-        return sum(min(time, 1e300) for time in times) / len(times)
+        return sum(max(min(time, 1e300), -1e300) for time in times) / len(times)
     return times
 
 

@@ -1,28 +1,31 @@
 """Reads a file of recorded times: CSV or another tuner's JSON, plain or gzipped."""
 
-import codecs
-import csv
-import gzip
-import io
 import math
+import re
 import warnings
-import zlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
-from tuner.errors import InputError, TunerWarning
+from tuner.errors import InputError, TunerWarning, closest
 from tuner.foreign import read_document, read_results
+from tuner.limits import MAX_PARAMETERS, MAX_RECORDED_VALUES, MAX_RECORDING_BYTES
+from tuner.parsing.sheet import Header, Row, Sheet
+from tuner.parsing.text import read_text
+from tuner.parsing.values import FLAGS, is_whole_number, plain, whole_number
 
 Value = float | str
 
-MAX_BYTES = 128 << 20  # after decompression
 _TIME = "time_ms"
+_NO_TIME = ("", "na", "null", "none")  # as `plain` leaves them, so also `-` and `#N/A`
+_GROUPED = re.compile(r"[1-9]\d{0,2},\d{3}")
+_DECIMAL_COMMA = re.compile(r"[+-]?(\d+|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d+)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 
 @dataclass(frozen=True)
 class Recording:
-    """The parameters' columns, and each row's time: None where the config failed."""
+    """The parameters' columns by their `plain` names, and each row's time: None for a failure."""
 
     path: Path
     columns: dict[str, list[Value]]
@@ -30,28 +33,16 @@ class Recording:
 
 
 def read_recording(path: Path) -> Recording:
-    """Read the columns up to `time_ms` as parameters. Any after it are other results: ignored."""
-    if path.name.lower().endswith((".json", ".json.gz")):
-        return _read_results(path)
-    text = _read_text(path)
-    first_line = text.lstrip()[:65536].partition("\n")[0]
-    delimiter = max(",;\t", key=first_line.count)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    lines = (cells for cells in reader if "".join(cells).strip())
-    try:
-        header = [name.strip() for name in next(lines, [])]
-        names = _parameter_names(path, header)
-        recording = Recording(path, {name: [] for name in names}, [])
-        for cells in lines:
-            if len(cells) < len(header) or "".join(cells[len(header) :]).strip():
-                raise csv.Error(f"{len(cells)} cells, but the header has {len(header)}")
-            for column, cell in zip(recording.columns.values(), cells, strict=False):
-                column.append(_value(cell))
-            recording.times_ms.append(_time(cells[len(names)], delimiter))
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}") from None
-    if not recording.times_ms:
-        raise InputError(f"{path} has a header but no configs")
+    is_json = path.name.lower().endswith((".json", ".json.gz"))
+    recording = _read_results(path) if is_json else _read_csv(path)
+    if len(recording.columns) > MAX_PARAMETERS:
+        raise InputError(f"{path} has more than the limit of {MAX_PARAMETERS} parameters")
+    for name, column in recording.columns.items():
+        if len(set(column)) > MAX_RECORDED_VALUES:
+            raise InputError(
+                f"{path}: {name} has more than the limit of {MAX_RECORDED_VALUES:,} values;"
+                " remove it if it is no parameter"
+            )
     return recording
 
 
@@ -62,57 +53,114 @@ def _read_results(path: Path) -> Recording:
     if len(sets) > 1:
         which = f"{chosen.family} {dict(chosen.problem)} on {chosen.device}"
         warnings.warn(f"{path} holds {len(sets)} spaces; using {which}", TunerWarning, stacklevel=2)
-    names = dict.fromkeys(name for result in chosen.results for name in result.params)
-    columns = {n: [_value(str(r.params.get(n, ""))) for r in chosen.results] for n in names}
+    names = list(dict.fromkeys(name for result in chosen.results for name in result.params))
+    columns = {
+        key: _values([str(result.params.get(name, "")) for result in chosen.results])
+        for key, name in zip(_keys(path, names), names, strict=True)
+    }
     return Recording(path, columns, [r.time_s and 1000 * r.time_s for r in chosen.results])
 
 
-def _read_text(path: Path) -> str:
+def _read_csv(path: Path) -> Recording:
+    sheet = Sheet(read_text(path, MAX_RECORDING_BYTES), path)
+    header = _find_header(sheet, path)
+    at = [plain(cell) for cell in header.cells].index(plain(_TIME))
+    named = [index for index, cell in enumerate(header.cells) if cell and index != at]
+    if not named:
+        raise sheet.error(header.line, f"there are no parameter columns beside {_TIME!r}")
+    rows = [row for row in sheet.rows(header) if not _is_remark(row, named)]
+    if not rows:
+        raise InputError(f"{path} has a header but no configs")
+    for row in rows:
+        sheet.check_width(row, header)
+        if len(row.cells) <= max(named[-1], at):
+            width = len(header.cells)
+            raise sheet.error(row.line, f"{len(row.cells)} cells, but the header has {width}")
+    columns = {index: _values([row.cells[index] for row in rows]) for index in named}
+    parameters = _parameters(columns, at)
+    if ignored := [header.cells[index] for index in named if index not in parameters]:
+        message = f"{path}: ignored as results: {', '.join(ignored)}; parameters go before {_TIME}"
+        warnings.warn(message, TunerWarning, stacklevel=2)
+    keys = _keys(path, [header.cells[index] for index in parameters])
+    chosen = {key: columns[index] for key, index in zip(keys, parameters, strict=True)}
+    return Recording(path, chosen, _times(sheet, rows, at))
+
+
+def _find_header(sheet: Sheet, path: Path) -> Header:
+    headers = list(sheet.headers())
+    for header in sorted(headers, key=lambda header: len(header.cells) < 2):
+        if plain(_TIME) in map(plain, header.cells):
+            return header
+    cells = (cell for header in headers if len(header.cells) > 1 for cell in header.cells)
+    hint = f"; is {near!r} meant to be it?" if (near := closest(_TIME, cells)) else ""
+    raise InputError(f"{path} has no {_TIME!r} column{hint}")
+
+
+def _is_remark(row: Row, named: Sequence[int]) -> bool:
+    """A section's title, a footnote or a row of totals lacks values that a config has."""
+    filled = [cell for cell in row.cells if cell]
+    if len(filled) == 1 and filled[0][0].isalpha() and not re.search(r"[,;\t|]\d", filled[0]):
+        return len(named) > 1 or len(row.cells) == 1
+    return filled[0][0].isalpha() and row.says_total and plain(filled[0]) != "sum"
+
+
+def _keys(path: Path, names: Sequence[str]) -> list[str]:
+    keys = [plain(name) or name for name in names]
+    if len(set(keys)) < len(keys):
+        raise InputError(f"{path} has two columns named {max(keys, key=keys.count)!r}")
+    return keys
+
+
+def _parameters(columns: Mapping[int, list[Value]], time_at: int) -> list[int]:
+    """Columns after the times are results, unless the rows cannot be told apart without them."""
+    before = [index for index in columns if index < time_at]
+    configs = list(zip(*(columns[index] for index in before), strict=True))
+    if before and len(set(configs)) == len(configs):
+        return before
+    return [
+        index
+        for index, column in columns.items()
+        if index < time_at or not before or all(isinstance(v, str) or v % 1 == 0 for v in column)
+    ]
+
+
+def _values(cells: Sequence[str]) -> list[Value]:
+    distinct = set(cells)
+    if all(cell.lower() in FLAGS for cell in distinct):
+        return [float(FLAGS[cell.lower()]) for cell in cells]
+    comma = _has_decimal_commas(distinct)
+    numbers = {cell: _number(cell, comma) for cell in distinct}
+    read = {c: c if n is None or not math.isfinite(n) else n for c, n in numbers.items()}
+    return [read[cell] for cell in cells]
+
+
+def _times(sheet: Sheet, rows: Sequence[Row], at: int) -> list[float | None]:
+    cells = {row.cells[at] for row in rows}
+    comma = _has_decimal_commas(cells)
+    point = any("." in cell for cell in cells)
+    times = []
+    for row in rows:
+        cell = row.cells[at]
+        if not comma and not point and _GROUPED.fullmatch(cell):
+            either = f"{cell.replace(',', '.')} or {cell.replace(',', '')}"
+            raise sheet.error(row.line, f"{_TIME} is {cell!r}; write it as {either}")
+        if (ms := _number(cell, comma)) is None and plain(cell) not in _NO_TIME:
+            raise sheet.error(row.line, f"{_TIME} is {cell!r:.40}; expected a number, or nothing")
+        times.append(ms if ms is not None and 0 < ms < math.inf else None)
+    return times
+
+
+def _has_decimal_commas(cells: set[str]) -> bool:
+    """One cell such as 3,87 settles what the comma in 1,024 means for its whole column."""
+    return any(_DECIMAL_COMMA.fullmatch(cell) and not _THOUSANDS.fullmatch(cell) for cell in cells)
+
+
+def _number(cell: str, decimal_comma: bool) -> float | None:
+    if decimal_comma and _DECIMAL_COMMA.fullmatch(cell):
+        cell = cell.replace(".", "").replace(",", ".")
+    elif _THOUSANDS.fullmatch(cell):
+        cell = cell.replace(",", "")
     try:
-        with path.open("rb") as file:
-            compressed = file.peek(2).startswith(b"\x1f\x8b")
-            data = (gzip.GzipFile(fileobj=file) if compressed else file).read(MAX_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(f"cannot read {path}: {reason}") from None
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path} holds more than the limit of {MAX_BYTES >> 20} MiB of text")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text (at byte {error.start})") from None
-
-
-def _parameter_names(path: Path, header: list[str]) -> list[str]:
-    if not header:
-        raise InputError(f"{path} is empty")
-    folded = [name.lower() for name in header]
-    if _TIME not in folded:
-        raise InputError(f"{path} has no {_TIME!r} column; its header is {', '.join(header):.200}")
-    names = header[: folded.index(_TIME)]
-    if not names:
-        raise InputError(f"{path} has no parameter columns before {_TIME!r}")
-    if "" in names:
-        raise InputError(f"{path}: column {names.index('') + 1} has no name")
-    if len(set(names)) < len(names):
-        raise InputError(f"{path} has two columns named {max(names, key=names.count)!r}")
-    return names
-
-
-@lru_cache(maxsize=4096)
-def _value(cell: str) -> Value:
-    try:
-        number = float(cell)
+        return float(cell)
     except ValueError:
-        return cell.strip()
-    return number if math.isfinite(number) else cell.strip()
-
-
-def _time(cell: str, delimiter: str) -> float | None:
-    text = cell.replace(",", ".") if delimiter == ";" else cell  # as European spreadsheets save
-    try:
-        ms = float(text.strip() or "nan")
-    except ValueError:
-        raise csv.Error(f"{_TIME} is {cell[:40]!r}; expected a number, or nothing") from None
-    return ms if 0 < ms < math.inf else None
+        return float(whole_number(_TIME, cell)) if is_whole_number(cell) else None

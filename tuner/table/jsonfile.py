@@ -1,15 +1,18 @@
 """The JSON form of a table. docs/storage.md describes it."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeVar
 
 from tuner.config import Config
 from tuner.device import DeviceModel
-from tuner.errors import InputError
-from tuner.files import read_text
+from tuner.errors import InputError, closest, suggest
+from tuner.limits import MAX_TABLE_BYTES
+from tuner.parsing.text import read_text
+from tuner.parsing.trees import parse_json
+from tuner.parsing.values import dtype_name, is_whole_number, whole_number
 from tuner.table.entry import Entry, Ranked
 
 FORMAT = "opencl-tuner-table"
@@ -18,6 +21,8 @@ VERSION = 1
 T = TypeVar("T")
 
 _TIMES = ("time_ns", "device_time_ns", "spread_ns", "launches")
+_CATEGORIES = ("cpu", "gpu", "mobile")
+_KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
 
 
 def dumps(entries: Iterable[Entry]) -> str:
@@ -31,24 +36,20 @@ def dumps(entries: Iterable[Entry]) -> str:
 
 
 def load(path: Path) -> list[Entry]:
-    try:
-        document = json.loads(read_text(path))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}") from error
-    return from_json(document, str(path))
+    return from_json(parse_json(read_text(path, MAX_TABLE_BYTES), path), str(path))
 
 
 def from_json(document: Any, name: str) -> list[Entry]:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{name} is not a table: `tuner export --format json` writes one")
     try:
-        version = _field(document, "version", int)
+        version = _number(document, "version")
         if version > VERSION:
             raise InputError(
                 f"it has format version {version}, and this release reads up to {VERSION};"
                 " upgrade opencl-tuner"
             )
-        return [e for device in _field(document, "devices", list) for e in _entries(device)]
+        return [entry for entries in _each(document, "devices", _entries) for entry in entries]
     except InputError as error:
         raise InputError(f"cannot use the table {name}: {error}") from None
 
@@ -75,37 +76,67 @@ def _entry_to_json(entry: Entry) -> dict[str, Any]:
     }
 
 
-def _entries(device: Any) -> Iterator[Entry]:
-    model = DeviceModel._make(_field(device, n, t) for n, t in DeviceModel.__annotations__.items())
-    for entry in _field(device, "entries", list):
-        problem = _field(entry, "problem", dict)
-        for key, value in problem.items():
-            if not isinstance(value, str):
-                _field(problem, key, int)
-        configs = tuple(map(_ranked, _field(entry, "configs", list)))
-        if not configs:
-            raise InputError(f"the entry for {problem} has no configs")
-        has_default = entry.get("default_time_ns") is not None
-        default = _field(entry, "default_time_ns", int) if has_default else None
-        driver, kernel = _field(entry, "driver", str), _field(entry, "kernel", str)
-        yield Entry(model, driver, kernel, problem, configs, default)
+def _entries(device: Any) -> list[Entry]:
+    vendor, name, driver_kind, category = (
+        _field(device, key, str) for key in ("vendor", "name", "driver_kind", "category")
+    )
+    if category not in _CATEGORIES:
+        raise InputError(f"unknown category {category!r:.80}; {suggest(category, _CATEGORIES)}")
+    model = DeviceModel(vendor, name, _number(device, "compute_units"), driver_kind, category)
+    return _each(device, "entries", lambda entry: _entry(model, entry))
+
+
+def _entry(model: DeviceModel, entry: Any) -> Entry:
+    given = _field(entry, "problem", dict)
+    problem = {key: _problem_value(given, key) for key in given}
+    if not (configs := tuple(_each(entry, "configs", _ranked))):
+        raise InputError("it has no configs")
+    has_default = entry.get("default_time_ns") is not None
+    default = _number(entry, "default_time_ns") if has_default else None
+    driver, kernel = _field(entry, "driver", str), _field(entry, "kernel", str)
+    return Entry(model, driver, kernel, problem, configs, default)
+
+
+def _problem_value(problem: dict[str, Any], key: str) -> int | str:
+    value = problem[key]
+    if isinstance(value, str) and not is_whole_number(value):
+        return dtype_name(value) if key == "dtype" else value
+    return _number(problem, key)
 
 
 def _ranked(item: Any) -> Ranked:
     params = _field(item, "params", dict)
-    config = Config.of(_field(item, "family", str), {n: _field(params, n, int) for n in params})
-    ranked = Ranked(
-        config, _field(item, "source_hash", str), *(_field(item, n, int) for n in _TIMES)
-    )
-    if ranked.time_ns <= 0:
-        raise InputError(f"'time_ns' of {config} must be above zero")
-    return ranked
+    values = {name: _number(params, name, least=-(2**63)) for name in params}
+    config = Config.of(_field(item, "family", str), values)
+    times = (_number(item, name, least=int(name == "time_ns")) for name in _TIMES)
+    return Ranked(config, _field(item, "source_hash", str), *times)
+
+
+def _each(table: Any, name: str, read: Callable[[Any], T]) -> list[T]:
+    """Read a list's items. An error says in which it lies, as `devices[0]: entries[7]: ...`."""
+    found: list[T] = []
+    for index, item in enumerate(_field(table, name, list)):
+        try:
+            found.append(read(item))
+        except InputError as error:
+            raise InputError(f"{name}[{index}]: {error}") from None
+    return found
+
+
+def _number(table: Any, name: str, least: int = 0) -> int:
+    value = _field(table, name, object)
+    number = int(value) if isinstance(value, int) else whole_number(repr(name), value)
+    if not least <= number < 2**63:
+        raise InputError(f"{name!r} must be from {least} to 2^63 - 1, not {value!r:.80}")
+    return number
 
 
 def _field(table: Any, name: str, kind: type[T]) -> T:
-    if not isinstance(table, dict) or name not in table:
-        raise InputError(f"{name!r} is missing from {str(table)[:80]}")
-    value = table[name]
-    if not isinstance(value, kind) or (isinstance(value, int) and abs(value) >= 2**63):
-        raise InputError(f"{name!r} must be of type {kind.__name__}, not {str(value)[:80]!r}")
+    if not isinstance(table, dict):
+        raise InputError(f"expected an object, not {table!r:.80}")
+    if name not in table:
+        hint = f"; is {near!r} meant to be it?" if (near := closest(name, table)) else ""
+        raise InputError(f"{name!r} is missing{hint}")
+    if not isinstance(value := table[name], kind):
+        raise InputError(f"{name!r} must be {_KINDS[kind]}, not {value!r:.80}")
     return value

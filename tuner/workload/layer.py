@@ -1,5 +1,6 @@
 """One row of a workload."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -33,21 +34,26 @@ class Layer:
 
 def merged(layers: Iterable[Layer]) -> list[Layer]:
     """Count repeated problems. Each keeps the place and the name of its first layer."""
-    distinct: dict[tuple[Kernel, Problem], Layer] = {}
+    groups: dict[tuple[Kernel, Problem], list[Layer]] = {}
     for layer in layers:
-        if first := distinct.get((layer.kernel, layer.problem)):
-            layer = replace(first, count=first.count + layer.count, calls=first.calls + layer.calls)
-        distinct[layer.kernel, layer.problem] = layer
-    return list(distinct.values())
+        groups.setdefault((layer.kernel, layer.problem), []).append(layer)
+    return [
+        replace(
+            group[0],
+            count=sum(layer.count for layer in group),
+            calls=tuple(call for layer in group for call in layer.calls),
+        )
+        for group in groups.values()
+    ]
 
 
-def parse_shape(text: str, example: str = "m=512,n=512,k=512") -> Mapping[str, str]:
-    """Read `m=512,n=512,k=512`."""
+def parse_shape(text: str) -> Mapping[str, str]:
+    """Read `m=512,n=512,k=512`. Blanks or semicolons may stand between, and 1,024 is one value."""
     shape: dict[str, str] = {}
-    for part in filter(str.strip, text.split(",")):
+    for part in filter(None, re.split(r"[,;\s]+(?=[^=,;\s]+\s*=)", text.strip(",; \t"))):
         key, equals, value = (word.strip() for word in part.partition("="))
         if not equals:
-            raise InputError(f"expected a shape such as {example}, not {text!r}")
+            raise InputError(f"expected a shape such as m=512,n=512,k=512, not {text!r:.80}")
         if key in shape:
             raise InputError(f"{key} is given twice in {text!r}")
         shape[key] = value

@@ -12,14 +12,14 @@ from onnx import helper, inliner
 
 from tuner.declare import Kernel, builtin_kernels
 from tuner.errors import InputError
+from tuner.limits import MAX_ONNX_BYTES
+from tuner.parsing.text import read_bytes
 from tuner.workload.layer import Layer
 from tuner.workload.onnxshapes import Shapes
 from tuner.workload.reading import Reading
 
 # From a node's attributes and its first two inputs' shapes to the problems that it runs.
 Translator = Callable[[Mapping[str, Any], Sequence[int], Sequence[int]], list[dict[str, int]]]
-
-MAX_BYTES = 2 << 30  # also the limit of the format; larger weights are in files of their own
 
 
 def read_onnx(path: Path, reading: Reading) -> list[Layer]:
@@ -61,12 +61,7 @@ def read_onnx(path: Path, reading: Reading) -> list[Layer]:
 
 def _load(path: Path) -> onnx.ModelProto:
     """Read the graph alone. Files of weights that it names are never opened."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 30} GiB")
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    data = bytes(read_bytes(path, MAX_ONNX_BYTES))
     try:
         model = onnx.load_model_from_string(data)
         model = inliner.inline_local_functions(model) if model.functions else model
@@ -74,6 +69,11 @@ def _load(path: Path) -> onnx.ModelProto:
         raise InputError(f"{path} is not a valid ONNX model: {error}") from error
     if not model.graph.node:
         raise InputError(f"{path} is not a valid ONNX model: it has no nodes")
+    for node in model.graph.node:
+        for one in (node, *_nested(node)):
+            # protobuf gives bytes for a name that is not UTF-8.
+            if not all(isinstance(name, str) for name in (one.op_type, one.name, *one.output)):
+                raise InputError(f"{path} is not a valid ONNX model: a node's name is not text")
     return model
 
 

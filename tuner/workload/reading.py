@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 
 from tuner.declare import Kernel, builtin_kernels, load_kernel
 
-MAX_BYTES = 32 << 20  # of a CSV or JSON file
-
 
 def silent(_note: str) -> None:
     pass

@@ -1,21 +1,24 @@
 """Reads a row of a CSV file, or an object of a JSON file, as a layer."""
 
 import difflib
-import re
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 
 from tuner.declare import Kernel
 from tuner.declare.problem import Key
 from tuner.errors import InputError, suggest
+from tuner.parsing.values import plain
 from tuner.workload.layer import Layer
 from tuner.workload.reading import Reading
 
-_OWN = ("kernel", "name", "count")
+# What a row says besides its problem, and the heading that says it where a key has that name.
+OWN_HEADINGS = {"kernel": "operation", "name": "layer_name", "count": "occurrences"}
+
+_KERNEL, _NAME, _COUNT = "(kernel)", "(name)", "(count)"  # no key can be called so
 _SYNONYMS = {
-    **dict.fromkeys(("op", "operation", "operator"), "kernel"),
-    **dict.fromkeys(("layer", "layername", "label"), "name"),
-    **dict.fromkeys(("repeat", "repeats", "occurrences"), "count"),
+    **dict.fromkeys(("kernel", "op", "operation", "operator"), _KERNEL),
+    **dict.fromkeys(("name", "layer", "layername", "label"), _NAME),
+    **dict.fromkeys(("count", "repeat", "repeats", "occurrences"), _COUNT),
     **dict.fromkeys(("datatype", "precision"), "dtype"),
     **dict.fromkeys(("batchsize", "batchcount"), "batch"),
     **dict.fromkeys(("padding", "pads"), "pad"),
@@ -26,24 +29,31 @@ _SYNONYMS = {
 _MISSPELT = 0.78  # how alike an unknown name and a key must be, not to pass as an extra column
 
 
-def plain(word: str) -> str:
-    """Drop what people vary in a name: `Trans A`, `transA` and `trans_a` are one."""
-    return re.sub(r"[\W_]", "", word.casefold())
-
-
-def required(kernel: Kernel) -> list[str]:
+def _required(kernel: Kernel) -> list[str]:
     return [name for name, key in kernel.keys.items() if key.default is None]
 
 
 @lru_cache(4096)
 def meaning(kernel: Kernel, heading: str) -> str | None:
-    """Return the key, or the `kernel`, `name` or `count`, that a heading stands for."""
-    names = (*_OWN, *kernel.shorthands, *kernel.keys)
+    """Return the key or the shorthand that a heading stands for, or which of a row's own values."""
+    names = (*kernel.shorthands, *kernel.keys)
     if heading.strip() in names:
         return heading.strip()
     word = plain(heading)
     found = {plain(name): name for name in names}.get(word) or _SYNONYMS.get(word)
-    return found if found in names else None
+    return found if found in (*names, _KERNEL, _NAME, _COUNT) else None
+
+
+def respelt(kernel: Kernel, shape: Mapping[str, object]) -> dict[str, object]:
+    """Return a shape with its keys as the kernel spells them. Unknown ones are left as they are."""
+    values: dict[str, object] = {}
+    for heading, value in shape.items():
+        name = meaning(kernel, str(heading))
+        key = heading if name is None or name in (_KERNEL, _NAME, _COUNT) else name
+        if key in values:
+            raise InputError(f"{key} is given twice, as {values[key]!r} and {value!r}")
+        values[key] = value
+    return _spread(kernel, values)
 
 
 def lacking(kernel: Kernel, headings: Iterable[str]) -> list[str]:
@@ -53,8 +63,8 @@ def lacking(kernel: Kernel, headings: Iterable[str]) -> list[str]:
         key for name in kernel.shorthands if name in given for key in kernel.shorthands[name]
     )
     if not given & {*kernel.keys}:
-        return required(kernel) or [*kernel.keys]
-    return [name for name in required(kernel) if name not in given]
+        return _required(kernel) or [*kernel.keys]
+    return [name for name in _required(kernel) if name not in given]
 
 
 class RowReader:
@@ -76,14 +86,14 @@ class RowReader:
                 self._pass_over(kernel, heading, [other for other, _ in row])
             elif name not in values:
                 values[name] = value
-            elif values[name] != value and name != "name":
-                raise InputError(f"{name} is given twice, as {values[name]!r} and {value!r}")
-        own = {
-            name: values.pop(name) for name in _OWN if name in values and name not in kernel.keys
-        }
-        count = Key("count", minimum=1).read(own.get("count", 1))
+            elif values[name] != value and name != _NAME:
+                twice = f"{values[name]!r:.40} and {value!r:.40}"
+                raise InputError(f"{name.strip('()')} is given twice, as {twice}")
+        values.pop(_KERNEL, None)
+        label = " ".join(str(values.pop(_NAME, "")).split())
+        count = Key("count", minimum=1).read(values.pop(_COUNT, 1))
         problem = kernel.problem({**self._reading.defaults, **_spread(kernel, values)})
-        return Layer(kernel, problem, int(count), str(own.get("name", "")).strip())
+        return Layer(kernel, problem, int(count), label)
 
     def likeliest(self, headings: Collection[str]) -> Kernel:
         """Return the kernel that some headings describe, or come closest to describing."""
@@ -91,29 +101,32 @@ class RowReader:
         def fit(kernel: Kernel) -> tuple[bool, bool, int]:
             missing = len(lacking(kernel, headings))
             wanted = kernel is self._reading.kernel
-            return missing == 0, wanted, len(required(kernel)) - 2 * missing
+            return missing == 0, wanted, len(_required(kernel)) - 2 * missing
 
         return max(self._kernels.values(), key=fit)
 
     def _kernel(self, filled: list[tuple[str, object]]) -> Kernel:
         kernel = self.likeliest([heading for heading, _ in filled])
-        named = (str(value) for heading, value in filled if meaning(kernel, heading) == "kernel")
-        if "kernel" in kernel.keys or (name := next(named, None)) is None:
+        named = (str(value) for heading, value in filled if meaning(kernel, heading) == _KERNEL)
+        if (name := next(named, None)) is None:
             return kernel
         for known in self._kernels.values():
             if plain(known.name) == plain(name):
                 return known
         hint = suggest(name, self._kernels)
-        raise InputError(f"unknown kernel {name!r}; {hint} (name one of your own with --kernel)")
+        raise InputError(
+            f"unknown kernel {name!r:.80}; {hint} (name one of your own with --kernel)"
+        )
 
     def _pass_over(self, kernel: Kernel, heading: str, headings: list[str]) -> None:
         """Allow an extra column, unless it seems meant to set a key."""
         if heading in self._extra or any(meaning(k, heading) for k in self._kernels.values()):
             return
         given = {meaning(kernel, other) for other in headings}
-        free = {plain(n): n for n in ("count", *kernel.keys, *kernel.shorthands) if n not in given}
-        close = difflib.get_close_matches(plain(heading), free, 1, _MISSPELT)
-        if close and not plain(heading).startswith("count"):
+        names = (_COUNT, _KERNEL, *kernel.keys, *kernel.shorthands)
+        free = {plain(name): name.strip("()") for name in names if name not in given}
+        close = difflib.get_close_matches(plain(heading[:200]), free, 1, _MISSPELT)
+        if close and not plain(heading).startswith(("count", "kernel")):
             raise InputError(
                 f"{kernel.name} has no key {heading!r}; did you mean {free[close[0]]!r}?"
             )
@@ -126,7 +139,7 @@ def _spread(kernel: Kernel, values: Mapping[str, object]) -> dict[str, object]:
     spread: dict[str, object] = {}
     for name, value in values.items():
         keys = kernel.shorthands.get(name, ())
-        if keys and isinstance(value, list) and value and len(keys) % len(value) == 0:
+        if keys and isinstance(value, list | tuple) and value and len(keys) % len(value) == 0:
             spread = dict(zip(keys, value * len(keys), strict=False)) | spread
         else:
             spread[name] = value

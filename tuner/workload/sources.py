@@ -6,16 +6,17 @@ from pathlib import Path
 
 from tuner.declare import Kernel
 from tuner.errors import InputError, InputTypeError, suggest
-from tuner.files import read_text
-from tuner.paths import StrPath
+from tuner.limits import MAX_WORKLOAD_BYTES
+from tuner.parsing.text import read_text
+from tuner.parsing.values import plain
+from tuner.paths import StrPath, as_path
 from tuner.workload.csvfile import read_csv
 from tuner.workload.jsonfile import read_json
 from tuner.workload.layer import Layer, merged
-from tuner.workload.reading import MAX_BYTES, Reading, silent
-from tuner.workload.rows import plain
+from tuner.workload.reading import Reading, silent
+from tuner.workload.rows import respelt
 
 _BUILTIN = Path(__file__).with_name("builtin")
-_SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
 def builtin_workloads() -> list[str]:
@@ -39,7 +40,7 @@ def layers_for(
         if kernel is None:
             raise InputError("name a kernel (gemm, for one) or a workload")
         for shape in shapes or kernel.default_shapes:
-            layers.append(Layer(kernel, kernel.problem({**defaults, **shape})))
+            layers.append(Layer(kernel, kernel.problem({**defaults, **respelt(kernel, shape)})))
     return layers
 
 
@@ -51,8 +52,9 @@ def read_workload(
     skipped: Callable[[str], None] = silent,
 ) -> list[Layer]:
     """Read a file, or a built-in workload by its name. With a kernel, only its layers are kept."""
-    path = _locate(workload)
-    layers = merged(_reader(path)(path, Reading(kernel, defaults or {}, dims or {}, skipped)))
+    if not isinstance(dims or {}, Mapping):
+        raise InputTypeError(f"dims must be a dict, such as dict(batch=1), not {dims!r:.80}")
+    layers = merged(_read(_locate(workload), Reading(kernel, defaults or {}, dims or {}, skipped)))
     wanted = [layer for layer in layers if kernel in (None, layer.kernel)]
     others = ", ".join(
         sorted({one.kernel.name for one in layers if kernel not in (None, one.kernel)})
@@ -67,9 +69,7 @@ def read_workload(
 
 
 def _locate(workload: StrPath) -> Path:
-    if not isinstance(workload, str | os.PathLike):
-        raise InputTypeError(f"expected a workload's file or name, not {workload!r:.80}")
-    path = Path(workload).expanduser()
+    path = as_path(workload, "a workload")
     if os.path.isfile(path):  # noqa: PTH113 - `Path.is_file` raises for a name that is too long
         return path
     for name in builtin_workloads():
@@ -81,19 +81,14 @@ def _locate(workload: StrPath) -> Path:
     raise InputError(f"{str(workload)!r} is neither a file nor a built-in workload; {hint}")
 
 
-def _reader(path: Path) -> Callable[[Path, Reading], list[Layer]]:
+def _read(path: Path, reading: Reading) -> list[Layer]:
     suffix = path.suffix.lower()
     if suffix == ".onnx":
         try:
             from tuner.workload.onnxfile import read_onnx
         except ImportError as error:
             raise InputError(f"reading {path} needs onnx: `pip install onnx` ({error})") from None
-        return read_onnx
-    if suffix in _SPREADSHEETS:
-        raise InputError(f"{path} is a spreadsheet; save it as CSV")
-    if suffix == ".json":
-        return read_json
-    is_json = (
-        suffix != ".csv" and path.is_file() and read_text(path, MAX_BYTES).lstrip()[:1] in "[{"
-    )
-    return read_json if is_json else read_csv
+        return read_onnx(path, reading)
+    text = read_text(path, MAX_WORKLOAD_BYTES)
+    is_json = suffix == ".json" or (suffix != ".csv" and text.lstrip().startswith(("[", "{")))
+    return (read_json if is_json else read_csv)(text, path, reading)

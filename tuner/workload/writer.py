@@ -10,6 +10,7 @@ from tuner.errors import InputError
 from tuner.files import write_atomically
 from tuner.text import inert_cell
 from tuner.workload.layer import Layer
+from tuner.workload.rows import OWN_HEADINGS
 
 FORMAT = "opencl-tuner-workload"
 VERSION = 1
@@ -33,10 +34,11 @@ def _as_json(layers: Sequence[Layer]) -> str:
 def _as_csv(layers: Sequence[Layer]) -> str:
     keys = dict.fromkeys(key for layer in layers for key in layer.problem)
     text = io.StringIO()
-    writer = csv.DictWriter(text, ["kernel", "name", "count", *keys], lineterminator="\n")
+    own = [other if heading in keys else heading for heading, other in OWN_HEADINGS.items()]
+    writer = csv.DictWriter(text, [*own, *keys], lineterminator="\n")
     writer.writeheader()
     for layer in layers:
-        row = {"kernel": layer.kernel.name, "name": inert_cell(layer.name), "count": layer.count}
+        row = dict(zip(own, (layer.kernel.name, inert_cell(layer.name), layer.count), strict=True))
         writer.writerow({**row, **layer.problem})
     return text.getvalue()
 
