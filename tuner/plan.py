@@ -154,6 +154,13 @@ class Target:
 
     def defaults(self) -> Iterator[Config]:
         """Yield the legal default config of each family, by falling priority."""
+        return (config for config in self._all_defaults() if self.objection(config) is None)
+
+    def obstacle(self) -> str | None:
+        """Say what rules out the default config of last resort, if anything does."""
+        return next(map(self.objection, reversed(self._all_defaults())), None)
+
+    def _all_defaults(self) -> list[Config]:
         ranked = []
         for family in self.families.values():
             defaults = {name: parameter.default for name, parameter in family.parameters.items()}
@@ -163,7 +170,7 @@ class Target:
                 ranked.append((-scope(family.priority), config))
             except Undefined:
                 continue
-        return (config for _, config in sorted(ranked) if self.objection(config) is None)
+        return [config for _, config in sorted(ranked)]
 
     def plan(self, config: Config) -> Plan:
         """Resolve a config, or raise `IllegalConfig`."""

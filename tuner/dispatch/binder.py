@@ -67,7 +67,7 @@ class Binder:
     def refusal(self, target: Target, *reasons: str) -> DeviceError:
         """Return the error for a target that no config is left for."""
         known = (self._broken.get(_identity(target, config)) for config in target.defaults())
-        last = [f": {reason}" for reason in (*known, *reasons) if reason][-1:]
+        last = [f": {reason}" for reason in (target.obstacle(), *known, *reasons) if reason][-1:]
         return DeviceError("".join([f"no family can run {target} on {target.device.model}", *last]))
 
     def _bind(self, target: Target, choice: Choice) -> BoundPlan:

@@ -116,8 +116,9 @@ def complaint(task: Task) -> str:
     if task.times:
         return f"{task.target}: every candidate failed in an earlier run, and no new one was tried"
     if task.exhausted and not task.asked:
+        why = f" (for the default, {obstacle})" if (obstacle := task.target.obstacle()) else ""
         return (
-            f"{task.target}: no config meets the constraints on {task.target.device.model};"
+            f"{task.target}: no config meets the constraints on {task.target.device.model}{why};"
             " `tuner space` shows what each removes"
         )
     return f"{task.target}: nothing was measured; allow more time or trials"
