@@ -22,11 +22,15 @@ family, short = kernel.families[sys.argv[1]], int(sys.argv[2])
 device = dataclasses.replace(drivers.describe(queue.device), kind="cpu")
 context, rng = queue.context, np.random.default_rng(0)
 shapes = [(19, 13, 37), (12, 20, 72), (3, 21, 70), (28, 2, 136)]
-for seed in range(16):
-    shape = dict(zip("mnk", shapes[seed % 4]), trans_a=seed // 4 % 2, trans_b=seed // 8)
+# Sizes that invite wide accesses, at addresses that forbid them.
+unaligned = {16: dict(a_offset=1, b_offset=3, c_offset=5), 17: dict(lda=75, ldb=75, ldc=23)}
+unaligned |= {24: unaligned[16], 25: unaligned[17]}
+for seed in [*range(16), *unaligned]:
+    sizes = (4, 20, 72) if seed in unaligned else shapes[seed % 4]
+    shape = dict(zip("mnk", sizes), trans_a=seed // 4 % 2, trans_b=seed // 8 % 2)
     shape |= dict(batch=1 + seed % 3 // 2, dtype=["float32", "float16"][seed % 5 == 0])
     call = dict(has_beta=1, bias_axis=1, activation=2) if seed % 3 == 0 else {}
-    target = Target(kernel, kernel.problem(shape), device, call)
+    target = Target(kernel, kernel.problem(shape), device, call | unaligned.get(seed, {}))
     for config in search_space(target, family, searched=False).sample(1, seed):
         plan, values = target.plan(config), dict(alpha=np.float32(1), beta=np.float32(1))
         for name, layout in target.layouts.items():

@@ -48,6 +48,7 @@ def judge(endpoint):
     kernel = load_kernel("gemm")
     family = replace(kernel.families["plain"], source=Source.of(SOURCE, Path("faulty.cl")))
     kernel = replace(kernel, families={"plain": family})
+    cases = {}  # as in a run, candidates for one problem share their buffers
     with Rig([endpoint], jobs=1) as rig:
 
         def run(fault, k=64, dtype="float32", call=None, only=slice(None)):
@@ -56,8 +57,9 @@ def judge(endpoint):
             plan = target.plan(next(target.defaults()))
             step = plan.steps[0]._replace(args=(*plan.steps[0].args, "scratch", fault))
             plan = plan._replace(steps=(step,), scratch={"scratch": Memory(16, 4, (), False)})
+            shared = cases.setdefault((k, dtype, str(call)), make_cases(target, 1))
             with rig.bench() as bench:
-                return bench.measure(plan, family, make_cases(target, 1)[only], 20.0, 1.0)
+                return bench.measure(plan, family, shared[only], 20.0, 1.0)
 
         yield run
 

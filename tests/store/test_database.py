@@ -110,6 +110,14 @@ def test_a_newer_table_is_refused_by_name(tmp_path):
         tuner.Dispatcher(table=path)
 
 
+@pytest.mark.parametrize("time", [0, -5, float("nan")])
+def test_a_table_with_an_impossible_time_is_refused(tmp_path, time):
+    path = tmp_path / "table.json"
+    path.write_text(jsonfile.dumps([ENTRY._replace(configs=(RANKED[0]._replace(time_ns=time),))]))
+    with pytest.raises(tuner.InputError, match="time_ns"):
+        jsonfile.load(path)
+
+
 def test_reading_creates_nothing(cli, db):
     assert cli("best", "--json").json == []
     assert not db.exists()

@@ -57,6 +57,8 @@ def test_the_order_of_finalists_does_not_matter():
     samples = [(c, noisy(rng, 1.0)) for c in (STORED, DEFAULT, NEW)]
     orders = {tuple(verdict.order(dict(p), [STORED])) for p in itertools.permutations(samples)}
     assert len(orders) == 1
+    tied = [(DEFAULT, [1.0] * 3), (NEW, [1.0] * 3)]  # as a coarse timer gives them
+    assert verdict.order(dict(tied), []) == verdict.order(dict(tied[::-1]), [])
 
 
 def test_time_goes_to_the_problem_with_most_at_stake():

@@ -1,0 +1,46 @@
+"""Whole runs on scripted times, in which luck and order must decide nothing."""
+
+import itertools
+
+import pytest
+
+import tuner
+from tuner.measure.bench import Bench
+
+
+@pytest.fixture
+def winner(declare, db, monkeypatch):
+    """Tune values of WORK. `searched` and `raced` give one's milliseconds in either stage."""
+
+    def tune(work, searched, raced):
+        def measure(bench, plan, *_):
+            return bench.summarise(plan, [searched(plan.config.params["WORK"]) / 1e3])
+
+        monkeypatch.setattr(Bench, "measure", measure)
+        monkeypatch.setattr(
+            Bench, "sample", lambda _, plan, *__: [raced(plan.config.params["WORK"]) / 1e3]
+        )
+        return tuner.tune(declare(work), trials=9, sampler="exhaustive")[0]["params"]["WORK"]
+
+    return tune
+
+
+def test_luck_displaces_neither_the_default_nor_the_stored_winner(winner):
+    # 2 and 3 are lucky in the search, and then ahead by less than a measurement can show.
+    searched, raced = {0: 10, 1: 5, 2: 1, 3: 0.1}.get, {0: 10, 1: 5, 2: 9.99, 3: 4.995}.get
+    assert winner([0, 2], searched, raced) == 0
+    assert winner([0, 1], searched, raced) == 1
+    assert winner([0, 1, 3], searched, raced) == 1
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("work", [[0, 1, 2], [0, 2, 1]])
+def test_a_device_that_warms_up_favours_no_place_in_the_order(winner, work):
+    true, searches, turns = {0: 20, 1: 10, 2: 9.8}, itertools.count(), []
+
+    def raced(value):
+        turns.append(value)
+        return true[value] * 0.995 ** len(turns)
+
+    assert winner(work, lambda value: true[value] * 0.95 ** next(searches), raced) == 2
+    assert turns[:3] == turns[3:6][::-1], "every other round runs backwards"
