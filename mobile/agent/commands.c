@@ -63,7 +63,7 @@ static tuner_status do_open(const value* args, tn_text* out) {
     TN_TRY(tn_load_opencl());
     cl_device_id ids[TN_MAX_DEVICES];
     const int64_t index = args[0].number;
-    if (index < 0 || index >= tn_list_devices(ids)) {
+    if (index >= tn_list_devices(ids)) {
         return tn_fail(TUNER_BAD_ARGUMENT, "there is no device %lld", (long long)index);
     }
     tn_device_free(&device);
@@ -110,6 +110,11 @@ static tuner_status do_read(const value* args, tn_text* out) {
     object source;
     TN_TRY(find_object(args[0].number, MEMORY, &source));
     const size_t offset = (size_t)args[1].number, size = (size_t)args[2].number;
+    size_t held = 0;
+    tn_cl.GetMemObjectInfo(source.memory, CL_MEM_SIZE, sizeof held, &held, NULL);
+    if (size > held || offset > held - size) {
+        return tn_fail(TUNER_BAD_ARGUMENT, "a read ends past its buffer of %zu bytes", held);
+    }
     tn_text data = {0};
     if (!tn_text_grow(&data, size)) return tn_out_of_memory();
     const cl_int code =
@@ -138,13 +143,12 @@ static tuner_status do_free(const value* args, tn_text* out) {
 static tuner_status do_build(const value* args, tn_text* out) {
     (void)out;
     const char* texts[2 * MAX_SUBSTITUTIONS];
+    if (args[3].number > MAX_SUBSTITUTIONS) {
+        return tn_fail(TUNER_BAD_ARGUMENT, "a build makes at most %d substitutions",
+                       MAX_SUBSTITUTIONS);
+    }
     for (int64_t i = 0; i < args[3].number; i++) {
         const value* pair = &args[3].items[i];
-        if (i == MAX_SUBSTITUTIONS || pair->tag != 'l' ||
-            !values_match(pair->items, pair->number, "bb")) {
-            return tn_fail(TUNER_BAD_ARGUMENT, "substitutions are up to %d pairs of texts",
-                           MAX_SUBSTITUTIONS);
-        }
         texts[2 * i] = pair->items[0].bytes;
         texts[2 * i + 1] = pair->items[1].bytes;
     }
@@ -178,34 +182,42 @@ static tuner_status read_range(const value* global, const value* local, tn_range
     }
     range->dimensions = (cl_uint)global->number;
     for (int i = 0; i < global->number; i++) range->global[i] = (size_t)global->items[i].number;
-    for (int i = 0; i < local->number; i++) range->local[i] = (size_t)local->items[i].number;
+    for (int i = 0; i < local->number; i++) {
+        range->local[i] = (size_t)local->items[i].number;
+        if (!range->local[i]) return tn_fail(TUNER_BAD_ARGUMENT, "a local size is at least 1");
+    }
     return TUNER_OK;
 }
 
 // An argument is a value's bytes, or an object's number; 0 is the null pointer.
-static tuner_status set_argument(cl_kernel kernel, cl_uint index, const value* arg) {
+static tuner_status set_argument(const object* launch, cl_uint index, const value* arg) {
     if (arg->tag == 'b') {
-        return tn_check(tn_cl.SetKernelArg(kernel, index, (size_t)arg->number, arg->bytes),
+        return tn_check(tn_cl.SetKernelArg(launch->kernel, index, (size_t)arg->number, arg->bytes),
                         "clSetKernelArg");
     }
     object given = {0};
     if (arg->number != 0) TN_TRY(find_object(arg->number, MEMORY, &given));
-    return tn_check(tn_cl.SetKernelArg(kernel, index, sizeof(cl_mem), &given.memory),
+    launch->arguments[index] = arg->number;
+    return tn_check(tn_cl.SetKernelArg(launch->kernel, index, sizeof(cl_mem), &given.memory),
                     "clSetKernelArg");
 }
 
 static tuner_status do_launch(const value* args, tn_text* out) {
     (void)out;
-    object built, made = {.key = args[0].number, .kind = LAUNCH};
+    object built,
+        made = {.key = args[0].number, .kind = LAUNCH, .argument_count = (int)args[3].number};
+    drop_object(made.key);  // now, so that it cannot be among its own arguments
     TN_TRY(find_object(args[1].number, PROGRAM, &built));
     TN_TRY(read_range(&args[4], &args[5], &made.range));
-    TN_TRY(tn_make_kernel(place, built.program, args[2].bytes, (int)args[3].number, &made.range,
+    TN_TRY(tn_make_kernel(place, built.program, args[2].bytes, made.argument_count, &made.range,
                           args[6].number, &made.kernel));
-    TN_TRY(keep_object(made));
-    for (cl_uint i = 0; i < args[3].number; i++) {
-        TN_TRY(set_argument(made.kernel, i, &args[3].items[i]));
+    made.arguments = calloc((size_t)made.argument_count + 1, sizeof(int64_t));
+    tuner_status status = made.arguments ? TUNER_OK : tn_out_of_memory();
+    for (int i = 0; !status && i < made.argument_count; i++) {
+        status = set_argument(&made, (cl_uint)i, &args[3].items[i]);
     }
-    return TUNER_OK;
+    if (status) release_object(&made);
+    return status ? status : keep_object(made);
 }
 
 // Returns 0 where the driver's timer gives nothing, or runs backwards.
@@ -244,7 +256,7 @@ static tuner_status run_timed(const value* keys, size_t repeats, object* launche
 
 static tuner_status do_run(const value* args, tn_text* out) {
     const int64_t count = args[0].number, repeats = args[1].number;
-    if (repeats < 0 || repeats > MAX_EVENTS || repeats * count > MAX_EVENTS) {
+    if (repeats > MAX_EVENTS || repeats * count > MAX_EVENTS) {
         return tn_fail(TUNER_BAD_ARGUMENT, "one run makes from 0 to %d launches", MAX_EVENTS);
     }
     object* launches = calloc((size_t)count + 1, sizeof(object));
@@ -265,17 +277,17 @@ static const struct {
     command* run;
 } commands[] = {
     {"version", "", false, do_version}, {"devices", "", false, do_devices},
-    {"open", "i", false, do_open},      {"buffer", "ii", true, do_buffer},
-    {"view", "iiii", true, do_view},    {"image", "iiii", true, do_image},
-    {"write", "ib", true, do_write},    {"read", "iii", true, do_read},
-    {"copy", "iii", true, do_copy},     {"free", "I", true, do_free},
-    {"build", "ibbl", true, do_build},  {"binary", "i", true, do_binary},
-    {"load", "ibb", true, do_load},     {"launch", "iiblIIi", true, do_launch},
-    {"run", "Ii", true, do_run},
+    {"open", "s", false, do_open},      {"buffer", "ks", true, do_buffer},
+    {"view", "kkss", true, do_view},    {"image", "ksss", true, do_image},
+    {"write", "kb", true, do_write},    {"read", "kss", true, do_read},
+    {"copy", "kks", true, do_copy},     {"free", "K", true, do_free},
+    {"build", "kttP", true, do_build},  {"binary", "k", true, do_binary},
+    {"load", "kbt", true, do_load},     {"launch", "kktASSi", true, do_launch},
+    {"run", "Ks", true, do_run},
 };
 
 static tuner_status run_command(const value* given, tn_text* out) {
-    if (given->tag != 'l' || given->number < 1 || given->items[0].tag != 'b') {
+    if (given->tag != 'l' || given->number < 1 || !values_match(given->items, 1, "t")) {
         return tn_fail(TUNER_BAD_ARGUMENT, "a command is a list that starts with its name");
     }
     const char* name = given->items[0].bytes;

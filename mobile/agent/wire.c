@@ -3,7 +3,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { HEAD_BYTES = 9, MAX_DEPTH = 8, MAX_ITEMS = 1 << 20 };
+enum { HEAD_BYTES = 9, FIRST_PIECE = 1 << 24, MAX_DEPTH = 8, MAX_ITEMS = 1 << 20 };
+static const uint64_t MAX_BYTES = sizeof(size_t) < 8 ? INT32_MAX : UINT64_C(1) << 35;
+
+// Reads in growing pieces, so that a false length costs little more memory than what arrives.
+static bool read_bytes(FILE* stream, size_t size, char** bytes) {
+    size_t got = 0;
+    do {
+        const size_t most = got + FIRST_PIECE, piece = size - got < most ? size - got : most;
+        char* grown = realloc(*bytes, got + piece + 1);
+        if (!grown) return false;
+        *bytes = grown;
+        if (fread(grown + got, 1, piece, stream) != piece) return false;
+        got += piece;
+        grown[got] = '\0';
+    } while (got < size);
+    return true;
+}
 
 static bool read_nested(FILE* stream, value* result, int depth) {
     unsigned char head[HEAD_BYTES];
@@ -12,9 +28,8 @@ static bool read_nested(FILE* stream, value* result, int depth) {
     for (int i = 8; i > 0; i--) number = number << 8 | head[i];
     *result = (value){.tag = (char)head[0], .number = (int64_t)number};
     if (result->tag == 'i') return true;
-    if (result->tag == 'b' && number < SIZE_MAX / 2) {
-        result->bytes = calloc((size_t)number + 1, 1);
-        return result->bytes && fread(result->bytes, 1, (size_t)number, stream) == number;
+    if (result->tag == 'b' && number <= MAX_BYTES) {
+        return read_bytes(stream, (size_t)number, &result->bytes);
     }
     if (result->tag != 'l' || number > MAX_ITEMS || depth == 0) return false;
     if (!(result->items = calloc((size_t)number + 1, sizeof(value)))) return false;
@@ -37,13 +52,30 @@ void free_value(value* held) {
     free(held->bytes);
 }
 
+static bool is_kind(const value* given, char kind);
+
+static bool is_list_of(const value* given, char kind) {
+    for (int64_t i = 0; given->tag == 'l' && i < given->number; i++) {
+        if (!is_kind(&given->items[i], kind)) return false;
+    }
+    return given->tag == 'l';
+}
+
+static bool is_kind(const value* given, char kind) {
+    if (kind >= 'A' && kind <= 'Z') return is_list_of(given, (char)(kind - 'A' + 'a'));
+    const bool whole = given->tag == 'i' && given->number >= 0;
+    if (kind == 'k') return whole && given->number > 0;
+    if (kind == 's') return whole && (int64_t)(size_t)given->number == given->number;
+    if (kind == 't') return given->tag == 'b' && strlen(given->bytes) == (size_t)given->number;
+    if (kind == 'a') return whole || given->tag == 'b';
+    if (kind == 'p') return is_list_of(given, 't') && given->number == 2;
+    return given->tag == kind;
+}
+
 bool values_match(const value* values, int64_t count, const char* pattern) {
     if (count != (int64_t)strlen(pattern)) return false;
     for (int64_t i = 0; i < count; i++) {
-        if (values[i].tag != (pattern[i] == 'I' ? 'l' : pattern[i])) return false;
-        for (int64_t j = 0; pattern[i] == 'I' && j < values[i].number; j++) {
-            if (values[i].items[j].tag != 'i') return false;
-        }
+        if (!is_kind(&values[i], pattern[i])) return false;
     }
     return true;
 }

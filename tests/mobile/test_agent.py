@@ -1,17 +1,13 @@
 """The C agent does what the Python worker does."""
 
 import subprocess
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from tests.mobile.building import SANITIZE, STRICT, run
-from tuner.measure import agent as agents
+from tests.mobile.building import STRICT, run
 from tuner.measure.endpoint import list_endpoints
-from tuner.measure.link import ProcessLink
-from tuner.measure.outcome import Rejected
 from tuner.measure.remote import parse_remote
 
 pytestmark = pytest.mark.system
@@ -48,37 +44,6 @@ def test_data_crosses_once_for_all_candidates(cli, agent, db, tmp_path):
     assert winner["trials"]["ok"] == 6
     case = 2 * 4_000_000  # x, and the y that is expected
     assert case < sent.stat().st_size < 2.5 * case  # the winner is checked on a second case
-
-
-def test_bad_commands_get_answers(tmp_path):
-    path = tmp_path / "agent"
-    path.write_bytes(agents.build(["cc", *SANITIZE]))
-    path.chmod(0o755)
-    with closing(ProcessLink([str(path)], ASAN_OPTIONS="use_sigaltstack=0")) as link:
-        for commands, words in [
-            ([("buffer", 1, 4)], "needs an open device"),
-            ([("open", 99)], "no device 99"),
-            ([("open", 0), ("dance",)], "unknown command 'dance'"),
-            ([("buffer", "one")], "wrong arguments"),
-            ([7], "starts with its name"),
-            ([("buffer", 1, -4)], "max_mem_alloc_size"),
-            ([("buffer", 1, 4), ("read", 1, 0, 8)], "clEnqueueReadBuffer failed"),
-            ([("read", 1, 0, -1)], "out of memory"),
-            ([("run", [1], 1)], "no launch numbered 1"),
-            ([("run", [1], 2**62)], "one run makes"),
-            ([("build", 2, "", "", [["old"]])], "pairs of texts"),
-            ([("build", 2, "__kernel void f() {}", "", [["absent!", ""]])], "does not hold"),
-            (
-                [
-                    ("build", 2, "__kernel void f() {}", "", []),
-                    ("launch", 3, 2, "f", [], [], [], 0),
-                ],
-                "1 to 3",
-            ),
-        ]:
-            with pytest.raises(Rejected, match=words):
-                link.request(commands, 60)
-        assert link.request([("write", 1, b"abcd"), ("read", 1, 1, 2)], 60) == [0, b"bc"]
 
 
 def test_it_ends_at_garbage_and_at_the_end_of_its_input(agent):

@@ -17,6 +17,8 @@ from tuner.measure.outcome import Rejected
 
 Command = Sequence[Any]
 
+_BROKEN = "the worker broke the protocol"
+
 
 class Link(Protocol):
     def request(self, commands: Sequence[Command], timeout: float) -> list[Any]:
@@ -87,7 +89,9 @@ class ProcessLink:
                 assert self._process.stdin and self._process.stdout
                 protocol.send(self._process.stdin, commands)
                 reply = protocol.receive(self._process.stdout)
-            except (EOFError, OSError, ValueError, protocol.ProtocolError):
+            except protocol.ProtocolError as error:
+                raise Rejected("crashed", f"{_BROKEN}: {error}") from None
+            except (EOFError, OSError, ValueError):
                 reply = None
             finally:
                 watchdog.cancel()
@@ -95,7 +99,7 @@ class ProcessLink:
                 raise Rejected("timeout", f"not finished after {timeout:.1f} s")
             if reply is None:
                 raise Rejected("crashed", self._cause_of_death())
-        return unpack_reply(reply)
+        return unpack_reply(commands, reply)
 
     def close(self) -> None:
         self._kill()
@@ -117,7 +121,7 @@ class ProcessLink:
         try:
             code = self._process.wait(2)
         except subprocess.TimeoutExpired:
-            return "the worker broke the protocol"
+            return _BROKEN
         cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
         tail = ""
         if not self._log.closed:
@@ -126,12 +130,16 @@ class ProcessLink:
         return f"the worker died ({cause})" + (f": {tail}" if tail else "")
 
 
-def unpack_reply(reply: Any) -> list[Any]:
+def unpack_reply(commands: Sequence[Command], reply: Any) -> list[Any]:
     match reply:
         case [protocol.DONE, list(results)]:
+            try:
+                protocol.check_results(commands, results)
+            except protocol.ProtocolError as error:
+                raise Rejected("crashed", f"{_BROKEN}: {error}") from None
             return results
         case [protocol.BUILD_FAILED, bytes(log)]:
             raise Rejected("compile_error", log.decode(errors="replace")[:4000])
         case [protocol.FAILED, bytes(message)]:
             raise Rejected("launch_error", message.decode(errors="replace")[:4000])
-    raise Rejected("crashed", "the worker broke the protocol")
+    raise Rejected("crashed", f"{_BROKEN}: a reply cannot be {repr(reply)[:200]}")

@@ -17,6 +17,8 @@ import pyopencl as cl
 
 from tuner.errors import BuildError, TunerError
 from tuner.measure import protocol
+from tuner.measure.objects import Objects
+from tuner.measure.protocol import ProtocolError
 from tuner.opencl import drivers, programs
 
 
@@ -24,18 +26,33 @@ class Worker:
     """Each `do_` method is a command. The tuner numbers the objects; 0 is the null pointer."""
 
     def __init__(self) -> None:
-        self._objects: dict[int, Any] = {0: None}
+        self._objects = Objects()
         self._devices = drivers.find_devices()
 
-    def answer(self, commands: list[list[Any]]) -> list[Any]:
+    def answer(self, commands: Any) -> list[Any]:
         """Run commands in order, up to the first that fails."""
         try:
-            results = [getattr(self, f"do_{name.decode()}")(*args) for name, *args in commands]
+            if not isinstance(commands, list):
+                raise ProtocolError("a request is a list")
+            results = [self._do(*protocol.check_command(command)) for command in commands]
         except BuildError as error:
             return [protocol.BUILD_FAILED, str(error)]
-        except (cl.Error, TunerError, MemoryError) as error:
+        except (cl.Error, TunerError, MemoryError, UnicodeDecodeError) as error:
             return [protocol.FAILED, str(error)]
         return [protocol.DONE, [0 if result is None else result for result in results]]
+
+    def _do(self, name: str, args: list[Any]) -> Any:
+        is_open = hasattr(self, "_queue")
+        if name == "open" and is_open:
+            raise ProtocolError("a device is open already")
+        if name not in ("version", "devices", "open") and not is_open:
+            raise ProtocolError(f"{name} needs an open device")
+        return getattr(self, f"do_{name}")(*args)
+
+    def _buffer(self, key: int) -> Any:
+        if not isinstance(found := self._objects.find(key, "buffer"), cl.Buffer):
+            raise ProtocolError(f"{key} is an image, which only kernels read and write")
+        return found
 
     def do_version(self) -> int:
         return protocol.VERSION
@@ -44,46 +61,53 @@ class Worker:
         return [list(dataclasses.asdict(device).items()) for device, _ in self._devices]
 
     def do_open(self, index: int) -> None:
+        if index >= len(self._devices):
+            raise ProtocolError(f"there is no device {index}")
         self._device = self._devices[index][1]
         self._context = cl.Context([self._device])
         profiling = cl.command_queue_properties.PROFILING_ENABLE
         self._queue = cl.CommandQueue(self._context, properties=profiling)
 
     def do_buffer(self, key: int, size: int) -> None:
-        self._objects[key] = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, size)
+        self._objects.keep(key, "buffer", cl.Buffer(self._context, cl.mem_flags.READ_WRITE, size))
 
     def do_view(self, key: int, parent: int, origin: int, size: int) -> None:
-        self._objects[key] = self._objects[parent].get_sub_region(origin, size)
+        self._objects.keep(key, "buffer", self._buffer(parent).get_sub_region(origin, size))
 
     def do_image(self, key: int, width: int, height: int, element_size: int) -> None:
-        self._objects[key] = programs.make_image(self._context, width, height, element_size)
+        image = programs.make_image(self._context, width, height, element_size)
+        self._objects.keep(key, "buffer", image)
 
     def do_write(self, key: int, data: bytes) -> None:
-        cl.enqueue_copy(self._queue, self._objects[key], np.frombuffer(data, np.uint8))
+        cl.enqueue_copy(self._queue, self._buffer(key), np.frombuffer(data, np.uint8))
 
     def do_read(self, key: int, offset: int, size: int) -> bytes:
+        if offset + size > (buffer := self._buffer(key)).size:
+            raise ProtocolError(f"a read ends past its buffer of {buffer.size} bytes")
         data = np.empty(size, np.uint8)
-        cl.enqueue_copy(self._queue, data, self._objects[key], src_offset=offset)
+        cl.enqueue_copy(self._queue, data, buffer, src_offset=offset)
         return data.tobytes()
 
     def do_copy(self, target: int, source: int, size: int) -> None:
-        cl.enqueue_copy(self._queue, self._objects[target], self._objects[source], byte_count=size)
+        cl.enqueue_copy(self._queue, self._buffer(target), self._buffer(source), byte_count=size)
 
     def do_free(self, keys: list[int]) -> None:
         for key in keys:
-            self._objects.pop(key, None)
+            self._objects.drop(key)
 
     def do_build(self, key: int, source: bytes, options: bytes, edits: list[list[bytes]]) -> None:
         substitutions = tuple((old.decode(), new.decode()) for old, new in edits)
-        self._objects[key] = programs.build(
+        built = programs.build(
             self._context, self._device, source.decode(), options.decode(), substitutions
         )
+        self._objects.keep(key, "program", built)
 
     def do_binary(self, key: int) -> bytes:
-        return programs.binary_of(self._objects[key], self._device)
+        return programs.binary_of(self._objects.find(key, "program"), self._device)
 
     def do_load(self, key: int, binary: bytes, options: bytes) -> None:
-        self._objects[key] = programs.load(self._context, self._device, binary, options.decode())
+        loaded = programs.load(self._context, self._device, binary, options.decode())
+        self._objects.keep(key, "program", loaded)
 
     def do_launch(
         self,
@@ -97,8 +121,13 @@ class Worker:
     ) -> None:
         """Set a launch up. An argument is an object's number, or a value's bytes."""
         local = tuple(local_size)
+        if not 1 <= len(global_size) <= 3 or len(local) not in (0, len(global_size)):
+            raise ProtocolError("a launch has 1 to 3 global sizes, and as many local")
+        if 0 in local:
+            raise ProtocolError("a local size is at least 1")
+        self._objects.drop(key)  # now, so that it cannot be among its own arguments
         kernel = programs.make_kernel(
-            self._objects[program],
+            self._objects.find(program, "program"),
             self._device,
             name.decode(),
             len(args),
@@ -106,12 +135,18 @@ class Worker:
             local_memory_limit,
         )
         for index, arg in enumerate(args):
-            kernel.set_arg(index, self._objects[arg] if isinstance(arg, int) else arg)
-        self._objects[key] = (kernel, tuple(global_size), local or None)
+            if isinstance(arg, bytes):
+                kernel.set_arg(index, arg)
+            else:
+                kernel.set_arg(index, self._objects.find(arg, "buffer") if arg else None)
+        launch = (kernel, tuple(global_size), local or None)
+        self._objects.keep(key, "launch", launch, (arg for arg in args if isinstance(arg, int)))
 
     def do_run(self, keys: list[int], repeats: int) -> list[Any]:
         """Return the wall time of all repeats and the device time of each, in nanoseconds."""
-        launches = [self._objects[key] for key in keys]
+        if repeats * max(len(keys), 1) > protocol.MAX_ITEMS:
+            raise ProtocolError(f"one run makes from 0 to {protocol.MAX_ITEMS} launches")
+        launches = [self._objects.find(key, "launch") for key in keys]
         self._queue.finish()
         start = time.perf_counter_ns()
         try:
@@ -135,6 +170,9 @@ def _listen(stream: IO[bytes], requests: "queue.SimpleQueue[Any]") -> None:
     try:
         while True:
             requests.put(protocol.receive(stream))
+    except (ProtocolError, MemoryError):
+        os.write(2, b"the worker got a request that is malformed, or too large for its memory\n")
+        os._exit(1)
     finally:
         os._exit(0)
 
