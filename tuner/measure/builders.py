@@ -13,6 +13,7 @@ from tuner.measure.link import Command
 from tuner.measure.locks import device_turn
 from tuner.measure.outcome import Lost, Rejected, Stopped
 from tuner.measure.pool import Pool
+from tuner.measure.shelf import Shelf, Shelved
 from tuner.plan import Program
 
 _KEPT_BINARIES = 2000
@@ -21,7 +22,7 @@ _UNFAIR = (Stopped, Lost)  # failures that say nothing of the program
 
 
 class Built(NamedTuple):
-    binary: bytes | None  # None where the driver's own cache is the faster way to share it
+    binary: Shelved | None  # None where the driver's own cache is the faster way to share it
     seconds: float
 
 
@@ -36,6 +37,7 @@ class Builders:
         self._threads = ThreadPoolExecutor(self.count, "tuner-build")
         self._builds: OrderedDict[Program, Future[Built]] = OrderedDict()
         self._lock = threading.Lock()
+        self._shelf = Shelf()
 
     def start(self, programs: Iterable[Program]) -> list[Future[Built]]:
         """Have programs built. A future raises `Rejected` if its program does not compile."""
@@ -48,7 +50,7 @@ class Builders:
                 self._builds.move_to_end(program)
                 futures.append(self._builds[program])
             while len(self._builds) > _KEPT_BINARIES:
-                self._builds.popitem(last=False)
+                self._builds.popitem(last=False)[1].add_done_callback(self._discard)
         return futures
 
     def drain(self) -> None:
@@ -63,13 +65,17 @@ class Builders:
     def binary(self, program: Program) -> bytes | None:
         """Return a program's binary if it has been built."""
         future = self._builds.get(program)
-        return (
-            future.result().binary if future and future.done() and not future.exception() else None
-        )
+        shelved = _binary_of(future) if future else None
+        return None if shelved is None else self._shelf.get(shelved)
 
     def close(self) -> None:
         """Call this after the sessions have been closed."""
         self._threads.shutdown()
+        self._shelf.close()
+
+    def _discard(self, future: Future[Built]) -> None:
+        if shelved := _binary_of(future):
+            self._shelf.discard(shelved)
 
     def _build(self, program: Program) -> Built:
         with (
@@ -90,8 +96,13 @@ class Builders:
                 commands.insert(1, ("binary", key))
             start = time.monotonic()
             results = session.request(commands, BUILD_TIMEOUT)
-            return Built(results[1] if self._wants_binary else None, time.monotonic() - start)
+            seconds = time.monotonic() - start
+            return Built(self._shelf.put(results[1]) if self._wants_binary else None, seconds)
         except Rejected as error:
             if error.status in ("crashed", "timeout"):
                 raise Rejected(error.status, f"while compiling: {error}") from None
             raise
+
+
+def _binary_of(future: Future[Built]) -> Shelved | None:
+    return future.result().binary if future.done() and not future.exception() else None

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import re
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -21,6 +22,12 @@ START_TIMEOUT = 120.0
 BUILD_TIMEOUT = 60.0
 
 _PING_TIMEOUT = 15.0
+# What drivers that compile through files say on a full disk. With no room at all, PoCL's whole log
+# is the last line, which otherwise follows the compiler's messages.
+_NO_ROOM = re.compile(
+    r"No space left on device|IO failure on output stream"
+    r"|\ADevice [^\n]* failed to build the program\Z"
+)
 
 
 @dataclass(frozen=True)
@@ -125,6 +132,11 @@ class Session:
             self._check_open()
             if error.status == "timeout" and left < timeout:
                 raise Stopped("out of time") from None
+            if _NO_ROOM.search(str(error)):  # for which a candidate must not be struck off
+                raise DeviceError(
+                    f"the driver of {self.endpoint.device.model} cannot write its files."
+                    f" Is a disk full? It says: {error}"
+                ) from None
             raise
 
     def drop_if_lost(self) -> None:
