@@ -76,7 +76,7 @@ def _bare_launches(queue: cl.CommandQueue, call: Callable[[], object]) -> Callab
     """Return what enqueues the very kernels that a call enqueues, and does nothing else."""
     from unittest.mock import patch
 
-    with patch("tuner.dispatch.lane._enqueue", wraps=cl.enqueue_nd_range_kernel) as spy:
+    with patch("tuner.dispatch.launcher._enqueue", wraps=cl.enqueue_nd_range_kernel) as spy:
         call()
         spy.reset_mock()  # the first call also ran a probe
         call()

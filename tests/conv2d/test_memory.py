@@ -1,6 +1,7 @@
 """Prepared weights, and the cap on scratch memory."""
 
 import gc
+import inspect
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -65,7 +66,7 @@ def test_threads_with_different_weights_of_one_shape(queue, out_of_order):
 def test_the_dispatcher_does_not_keep_prepared_weights_alive(dispatcher):
     prepared = dispatcher.prepare(W)
     dispatcher.conv2d(X, prepared, padding=1)
-    plans = [plan for plan, _ in prepared._calls.values()]
+    plans = [inspect.getclosurevars(f).nonlocals["plan"] for f, _ in prepared._calls.values()]
     assert [type(plan) for plan in plans] == [BoundPlan]
     watched = [weakref.ref(item) for item in (prepared, *plans)]
     del prepared, plans

@@ -50,7 +50,9 @@ assert "pyopencl" not in sys.modules
 d, a = tuner.Dispatcher(), np.ones((3, 2000), "f4")
 assert (d.gemm(a, np.ones((2000, 700), "f4"), activation="gelu") == 2000).all()
 print(d.compiled, [name for name in ("scipy", "optuna", "sqlalchemy") if name in sys.modules])
-print(len(next(iter(d._calls.values()))[0][0][0].plan.programs))"""
+import inspect
+launch = next(iter(d._calls.values()))[0][0][0]
+print(len(inspect.getclosurevars(launch).nonlocals["plan"].plan.programs))"""
     cold, needed = python(code).stdout.splitlines()
     assert cold == f"{needed} []"
     assert python(code).stdout.startswith("0 []")

@@ -9,13 +9,13 @@ import pyopencl as cl
 
 from tuner.declare.kernel import resolve_dtype
 from tuner.dispatch.scratch import ScratchPool
-from tuner.errors import InputTypeError
+from tuner.errors import DeviceError, InputTypeError
 from tuner.opencl import programs
 from tuner.plan import Plan, Program, Step, Target
 from tuner.table.lookup import Choice
 
 # A kernel and its `set_arg`; for each array, the index of its argument and its place in the
-# declaration; the global and the local size. A plain tuple unpacks fastest.
+# declaration; the global and the local size.
 _BoundStep = tuple[cl.Kernel, Callable[[int, Any], None], list[tuple[int, int]], Any, Any]
 # Where a scalar or a scratch goes: a kernel, the index of its argument, and which one it is.
 _Slot = tuple[cl.Kernel, int, int]
@@ -71,6 +71,9 @@ class BoundPlan:
         for kernel, index, which in self.scratch_slots:
             kernel.set_arg(index, memories[which])
         self.scratch_generation = pool.generation
+
+    def launch_error(self, cause: cl.Error) -> DeviceError:
+        return DeviceError(f"{self.choice.config} could not be launched: {cause}")
 
     def _bind(self, step: Step, program: programs.BuiltProgram, device: cl.Device) -> _BoundStep:
         limit = self.plan.local_memory_limit

@@ -13,8 +13,8 @@ from pyopencl.array import Array
 from tuner.declare import Kernel, load_kernel
 from tuner.declare.kernel import resolve_dtype
 from tuner.dispatch import arrays
-from tuner.dispatch.bound import BoundPlan
 from tuner.dispatch.inference import infer
+from tuner.dispatch.launcher import Launcher
 from tuner.dispatch.prepared import Prepared, PreparingEngine
 from tuner.errors import InputError, InputTypeError, suggest
 from tuner.paths import StrPath
@@ -25,7 +25,7 @@ class _Call(NamedTuple):
     """All that calls with the same layouts and keys have in common."""
 
     target: Target
-    plan: BoundPlan | None  # None if there is nothing to compute
+    launch: Launcher | None  # None if there is nothing to compute
     resident: bool
     scalar_types: Mapping[str, np.dtype[Any]]  # of those that the call may set
 
@@ -57,9 +57,8 @@ class DeclaredMethods(PreparingEngine):
             held = {n: given[n] if n in given else self._new(one) for n, one in layouts.items()}
         else:
             held = self._upload(given, layouts)
-        if call.plan:
-            ordered = [held.get(name) for name in declared.arguments]
-            self._lane.launch(call.plan, ordered, scalars, [held[name] for name in outputs])
+        if call.launch:
+            call.launch(*map(held.get, declared.arguments), scalars)
         results = {
             name: held[name] if call.resident else _download(held[name], layouts[name], given, name)
             for name in outputs
@@ -108,9 +107,11 @@ class DeclaredMethods(PreparingEngine):
         work = any(layout.output and layout.extent for layout in target.layouts.values())
         if work and prepared:
             name, weights = next(iter(prepared.items()))
-            plan = self._bind_prepared(weights, name, kernel, problem, call)
-            return _Call(target, plan, resident, types)
-        return _Call(target, self._bind(kernel, problem, call) if work else None, resident, types)
+            launch = self._launcher_with(weights, name, kernel, problem, call)
+            return _Call(target, launch, resident, types)
+        return _Call(
+            target, self._launcher(kernel, problem, call) if work else None, resident, types
+        )
 
     def _new(self, layout: Layout) -> Array:
         if _is_dense(layout):

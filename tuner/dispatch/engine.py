@@ -13,6 +13,7 @@ from tuner.declare.kernel import Call
 from tuner.dispatch.binder import Binder
 from tuner.dispatch.bound import BoundPlan
 from tuner.dispatch.lane import Lane
+from tuner.dispatch.launcher import Launcher, launcher
 from tuner.dispatch.queues import open_queue
 from tuner.dispatch.recording import Recording, requested_recordings
 from tuner.dispatch.winners import Winners
@@ -118,6 +119,9 @@ class Engine:
             if self._winners.tune_if_missing(target, self._binder.selector, self.queue.device):
                 self._binder.selector = self._winners.selector(self.device.model)
             return self._binder.bind(target)
+
+    def _launcher(self, kernel: Kernel, problem: Problem, call: Call) -> Launcher:
+        return launcher(self._lane, self._bind(kernel, problem, call))
 
     def _remember(self, key: Hashable, call: Any) -> None:
         with self._building:

@@ -17,6 +17,7 @@ from tuner.declare.kernel import Call
 from tuner.dispatch import arrays
 from tuner.dispatch.bound import BoundPlan
 from tuner.dispatch.engine import Engine
+from tuner.dispatch.launcher import Launcher, launcher
 from tuner.dispatch.scratch import allocate
 from tuner.dispatch.views import CopyingEngine
 from tuner.errors import DeviceError, InputError, InputTypeError
@@ -75,9 +76,9 @@ class PreparingEngine(CopyingEngine):
         with self._building:
             _keep(weights._calls, key, call, _KEPT_CALLS)
 
-    def _bind_prepared(
+    def _launcher_with(
         self, prepared: Prepared, name: str, kernel: Kernel, problem: Problem, call: Call
-    ) -> BoundPlan:
+    ) -> Launcher:
         """Return the launches of every call, after enqueueing those that run once if need be.
 
         The weights are the argument `name`. If those launches read any other, nothing is kept.
@@ -86,16 +87,16 @@ class PreparingEngine(CopyingEngine):
             whole = self._bind(kernel, problem, call)
             read = {arg for step in whole.plan.steps if step.once for arg in step.args}
             if read & {*kernel.arguments, *kernel.scalars} != {name}:
-                return whole
+                return launcher(self._lane, whole)
             target, key = self._target(kernel, problem, call), _recipe(whole.plan)
             form = prepared._forms.get(key) or self._allocate_form(whole.plan)
             parts = (target, whole.choice, self.queue.device, self._build, form)
             if key not in prepared._forms:
                 given = [prepared._array if n == name else None for n in kernel.arguments]
                 defaults = [scalar.default for scalar in kernel.scalars.values()]
-                self._lane.launch(BoundPlan(*parts, once=True), given, defaults, ())
+                launcher(self._lane, BoundPlan(*parts, once=True))(*given, defaults)
                 _keep(prepared._forms, key, form, _KEPT_FORMS)
-            return BoundPlan(*parts, once=False)
+            return launcher(self._lane, BoundPlan(*parts, once=False))
 
     def _allocate_form(self, plan: Plan) -> list[Any]:
         try:

@@ -8,6 +8,7 @@ import pyopencl.array as cla
 
 from tuner.dispatch.bound import BoundPlan
 from tuner.dispatch.lane import Lane
+from tuner.dispatch.launcher import launcher
 from tuner.dispatch.miniature import miniature
 from tuner.dispatch.scratch import ScratchPool
 from tuner.dispatch.verdicts import Inconclusive
@@ -33,7 +34,7 @@ def probe(
         queue = cl.CommandQueue(context, device)
         lane, bound = Lane(queue), BoundPlan(small, choice, device, build)
         _poison_scratch(queue, lane.pool, plan)
-        results = _run(queue, lane, bound, case)
+        results = _run(lane, bound, case)
     except (cl.Error, MemoryError, DeviceError) as error:
         if isinstance(error.__cause__ or error, cl.MemoryError | MemoryError):
             raise Inconclusive(f"no memory is left to check it: {error}") from error
@@ -53,10 +54,10 @@ def _poison_scratch(queue: cl.CommandQueue, pool: ScratchPool, plan: Plan) -> No
             cl.enqueue_copy(queue, lent, words.view(np.uint8)[: memory.bytes])
 
 
-def _run(queue: cl.CommandQueue, lane: Lane, bound: BoundPlan, case: Case) -> dict[str, Words]:
+def _run(lane: Lane, bound: BoundPlan, case: Case) -> dict[str, Words]:
     """Return each array's whole buffer, guards included, as one run leaves it."""
     kernel, flags = bound.target.kernel, cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-    contents, buffers, views = {}, {}, {}
+    queue, contents, buffers, views = lane.queue, {}, {}, {}
     for name, array in case.arrays.items():
         blank = array.before is None
         contents[name] = (
@@ -70,7 +71,7 @@ def _run(queue: cl.CommandQueue, lane: Lane, bound: BoundPlan, case: Case) -> di
         np.frombuffer(case.scalars[name], kind)[0]
         for name, kind in zip(kernel.scalars, bound.scalar_types, strict=True)
     ]
-    lane.launch(bound, [views.get(name) for name in kernel.arguments], scalars, ())
+    launcher(lane, bound)(*map(views.get, kernel.arguments), scalars)
     for name, buffer in buffers.items():
         cl.enqueue_copy(queue, contents[name], buffer)
     return contents

@@ -39,10 +39,15 @@ class CopyingEngine(Engine):
         kernel = programs.make_kernel(
             program, self.queue.device, "strided_copy", len(args), (), self.device.local_mem_size
         )
+        size, lane = (width, height, first * second), self._lane
         try:
             for index, arg in enumerate(args):
                 kernel.set_arg(index, arg)
-            self._lane.enqueue(kernel, (width, height, first * second), source, target)
+            with lane.lock:
+                earlier = lane.prerequisites((source, target))
+                event = cl.enqueue_nd_range_kernel(self.queue, kernel, size, None, None, earlier)
+                lane.latest = [event]
+                target.events[:] = lane.after_writing(target)
         except cl.Error as error:
             raise DeviceError(f"{name} could not be copied: {error}") from error
 

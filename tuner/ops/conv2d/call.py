@@ -8,7 +8,7 @@ from pyopencl.array import Array
 
 from tuner.declare import Problem, load_kernel
 from tuner.dispatch import arrays
-from tuner.dispatch.bound import BoundPlan
+from tuner.dispatch.launcher import Launcher
 from tuner.dispatch.prepared import Prepared, PreparingEngine
 from tuner.errors import InputError, InputTypeError
 from tuner.ops.conv2d.geometry import Options, Padding, Sizes, read_problem, result_shape
@@ -73,12 +73,12 @@ class Conv2dMethods(PreparingEngine):
                 return self._conv2d_of_views(x, w, b, y, options)
             if y is None:
                 y = arrays.allocate(self.queue, result_shape(problem), x.dtype, x.allocator)
-            plan = self._conv2d_plan(problem, (image, filters, y, b), w, activation)
+            launch = self._conv2d_launcher(problem, (image, filters, y, b), w, activation)
             arrays.refuse_overlap(y, x=image, w=filters, bias=b)
-            known = (plan, arrays.Template(y))
+            known = (launch, arrays.Template(y))
             if key is not None:
                 self._remember_with(w, key, known)
-        plan, template = known
+        launch, template = known
         if y is None:
             y = template.allocate(image.allocator)
         elif (
@@ -87,14 +87,14 @@ class Conv2dMethods(PreparingEngine):
             or (b is not None and data is b.base_data)
         ):
             arrays.refuse_overlap(y, x=image, w=filters, bias=b)
-        if plan is not None:
-            self._lane.launch(plan, (image, filters, y, b), (), (y,))
+        if launch is not None:
+            launch(image, filters, y, b, ())
         result: A = y
         return result
 
-    def _conv2d_plan(
+    def _conv2d_launcher(
         self, problem: Problem, given: tuple[Any, ...], w: object, activation: str | None
-    ) -> BoundPlan | None:
+    ) -> Launcher | None:
         call = {"activation": activation_number(activation), "has_bias": int(given[-1] is not None)}
         for name, array in zip(("x", "w", "y", "bias"), given, strict=True):
             if array is not None:
@@ -102,8 +102,8 @@ class Conv2dMethods(PreparingEngine):
         if problem["n"] == 0:
             return None
         if isinstance(w, Prepared):
-            return self._bind_prepared(w, "weights", load_kernel("conv2d"), problem, call)
-        return self._bind(load_kernel("conv2d"), problem, call)
+            return self._launcher_with(w, "weights", load_kernel("conv2d"), problem, call)
+        return self._launcher(load_kernel("conv2d"), problem, call)
 
     def _conv2d_from_host(
         self, x: NDArray[Any], w: Any, bias: Any, out: NDArray[Any] | None, options: Options

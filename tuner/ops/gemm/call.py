@@ -10,16 +10,16 @@ from pyopencl.array import Array
 
 from tuner.declare import load_kernel
 from tuner.dispatch import arrays
-from tuner.dispatch.bound import BoundPlan
 from tuner.dispatch.engine import Engine
+from tuner.dispatch.launcher import Launcher
 from tuner.errors import InputError, InputTypeError
 from tuner.ops.epilogue import activation_number
 from tuner.ops.gemm.layout import Operand, products, result_shape
 
 A = TypeVar("A", NDArray[Any], Array)
 
-# For each launch: its plan, and whether a and b change places.
-_Launches = list[tuple[BoundPlan, bool]]
+# For each product: what launches it, and whether a and b change places.
+_Launches = list[tuple[Launcher, bool]]
 
 
 class GemmMethods(Engine):
@@ -74,8 +74,8 @@ class GemmMethods(Engine):
             or (w is not None and c is w.base_data)
         ):
             arrays.refuse_overlap(z, a=x, b=y, bias=w)
-        for plan, swapped in launches:
-            self._lane.launch(plan, (y, x, z, w) if swapped else (x, y, z, w), (alpha, beta), (z,))
+        for launch, swapped in launches:
+            launch(y if swapped else x, x if swapped else y, z, w, (alpha, beta))
         result: A = z
         return result
 
@@ -101,8 +101,8 @@ class GemmMethods(Engine):
         for problem, call, swapped in products(*operands) if out.size else ():
             bias_axis = 0 if bias is None else 2 if swapped else 1
             checked = kernel.problem({**problem, "dtype": a.dtype, "math": math})
-            plan = self._bind(kernel, checked, {**call, **fused, "bias_axis": bias_axis})
-            launches.append((plan, swapped))
+            launch = self._launcher(kernel, checked, {**call, **fused, "bias_axis": bias_axis})
+            launches.append((launch, swapped))
         return launches
 
     def _gemm_from_host(
