@@ -8,6 +8,7 @@
 //   PHONE_ABORT_IN      kills the process when a kernel of this name is launched
 //   PHONE_SKIP          silently drops the launches of a kernel
 //   PHONE_SLOW          delays the launches of a kernel
+//   PHONE_NO_MEMORY     the compiler runs out of memory
 //   PHONE_LOG           a file that gets a line for each program compiled or loaded
 #define CL_TARGET_OPENCL_VERSION 110
 #include <CL/cl.h>
@@ -134,6 +135,7 @@ ENTRY cl_mem clCreateImage2D(cl_context context, cl_mem_flags flags, const cl_im
 
 ENTRY cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id* devices,
                             const char* options, void (*notify)(cl_program, void*), void* data) {
+    if (getenv("PHONE_NO_MEMORY")) return CL_OUT_OF_HOST_MEMORY;
     size_t source = 0;
     REAL(clGetProgramInfo)(program, CL_PROGRAM_SOURCE, 0, NULL, &source);
     log_line(source > 1 ? "compile" : "load", options);

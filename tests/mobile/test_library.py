@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.mobile.building import run
+from tests.mobile.building import STRICT, run
 from tuner.store.reader import read_entries
 
 pytestmark = pytest.mark.system
@@ -110,6 +110,20 @@ def test_conv2d_with_plain_and_prepared_weights(handle, prepared):
         windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (1, 2))
         want = np.clip(np.einsum("cpqrs,kcrs->kpq", windows, w) + bias[:, None, None], 0, 6)
         np.testing.assert_allclose(np.frombuffer(y.read(), "f4"), want.ravel(), atol=1e-3)
+
+
+def test_preparing_another_array_keeps_nothing_of_the_weights(handle):
+    sizes = {"n": 1, "c": 16, "h": 14, "w": 14, "k": 24, "r": 3, "s": 3}
+    x, y = handle.prepare(handle.buffer(np.ones((16, 14, 14), "f4"))), handle.buffer(4 * 24 * 144)
+    for value in (1, 2):
+        weights = handle.buffer(np.full((24, 16, 3, 3), value, "f4"))
+        handle.run("conv2d", x=x, weights=weights, y=y, **sizes)
+        np.testing.assert_allclose(np.frombuffer(y.read(), "f4"), 144 * value, rtol=1e-4)
+
+
+def test_the_header_suits_cpp(export):
+    header = export.folder / "include" / "opencl_tuner.h"
+    run("clang-15", "-x", "c++", "-std=c++11", *STRICT, "-fsyntax-only", header)
 
 
 def test_the_python_module_needs_only_the_standard_library(export, driver):

@@ -15,6 +15,12 @@ HERE = Path(__file__).parent
 @pytest.fixture(scope="module")
 def own(cli, tmp_path_factory):
     folder = shutil.copytree(HERE / "own", tmp_path_factory.mktemp("own") / "own")
+    text = (folder / "shifted.toml").read_text()
+    whole = '[scalars]\nseed = { dtype = "int32", default = 0 }'
+    (folder / "shifted.toml").write_text(text.replace("[scalars]", whole))
+    (folder / "reference.py").write_text(
+        "shifted = lambda x, shift, scale, **_: {'y': scale * x + shift}"
+    )
     options = ["--kernel", folder / "shifted.toml", "--db", folder / "tunings.db"]
     cli("tune", *options, "--shape", "rows=37,columns=101", "--trials", 3)
     cli("export", *options, "--format", "c", "--output", folder / "library")
@@ -26,6 +32,8 @@ def test_it_runs_from_c_on_tuned_and_new_shapes(own, driver):
     assert lines == [
         "37 x 101: exact, 0 wrong",
         "40 x 90: nearest, 0 wrong",
+        "1: seed must be a whole number that fits int32, not 2147483648",
+        "1: seed must be a whole number that fits int32, not 0.5",
         "1: shifted has no key or call value named 'colums'",
         "3: this export has no kernel named 'gemm'",
     ]

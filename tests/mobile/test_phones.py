@@ -17,7 +17,7 @@ from tuner.measure import heat
 from tuner.measure.endpoint import list_endpoints
 from tuner.measure.remote import parse_remote
 from tuner.plan import Target
-from tuner.table import Entry, Ranked
+from tuner.table import Entry, Ranked, jsonfile
 
 pytestmark = pytest.mark.system
 
@@ -184,6 +184,12 @@ def test_a_config_that_kills_the_app_does_so_once(app, phones):
     assert "the last process that tried it died" in app(deadly)["warnings"][0]
 
 
+def test_a_shortage_of_memory_is_held_against_no_config(app, phones):
+    app(phones(STRANGER, no_memory=1), status=1)
+    result = app(phones(STRANGER))
+    assert result["config"].startswith(USUAL) and not result["warnings"]
+
+
 def test_refining_finds_a_faster_config_and_remembers_it(app, phones):
     slowed = phones(STRANGER, slow=main_kernel(USUAL))
     waiting = app(slowed, seconds=0)
@@ -214,10 +220,47 @@ def with_images(name, problem, device):
     return Entry(device.model, device.driver, name, dict(target.problem), tuple(ranked), None)
 
 
-def test_configs_that_read_images_are_right_from_c(phones, tmp_path):
-    device = device_of("adreno-650")
+@pytest.fixture(scope="module")
+def pictured(tmp_path_factory):
+    """Return an export of such rows, one of which is shipped, and the rows."""
+    folder, device = tmp_path_factory.mktemp("images"), device_of("adreno-650")
     rows = [with_images("gemm", GEMM, device), with_images("conv2d", CONV2D, device)]
-    export("c", Request(tmp_path / "library", tmp_path / "db", rows))
-    built = Export(tmp_path / "library", tmp_path / "build", flags=["-O0"])
-    report = run(built.build / "tuner_selftest", env=phones("adreno-650")).stdout
-    assert f"{sum(len(row.configs) for row in rows)} passed, 0 failed" in report
+    (folder / "shipped.json").write_text(jsonfile.dumps(rows[1:]))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TUNER_SHIPPED_TABLES", str(folder))
+        export("c", Request(folder / "library", folder / "db", rows[:1]))
+    return Export(folder / "library", folder / "build", flags=["-O0"]), rows
+
+
+def test_configs_that_read_images_are_right_from_c(pictured, phones):
+    built, (own, shipped) = pictured
+    selftest, phone = built.build / "tuner_selftest", phones("adreno-650")
+    assert f"checks too: 1\n{len(own.configs)} passed, 0 failed" in run(selftest, env=phone).stdout
+    report = run(selftest, "--all", env=phone).stdout
+    assert f"{len(own.configs) + len(shipped.configs)} passed, 0 failed" in report
+
+
+LOOK_UP = """
+import sys, warnings
+from opencl_tuner import Tuner
+warnings.simplefilter("always")
+with Tuner(sys.argv[1], scratch_limit=int(sys.argv[2]), skip_probes=True) as t:
+    for offset in (0, 1):
+        print(t.lookup("gemm", **{problem}, a_offset=offset).match)
+"""
+
+
+def test_a_winner_that_the_device_rules_out_gives_one_warning(pictured, phones):
+    built, (row, _) = pictured
+
+    def look_up(scratch_limit=0, **limits):
+        command = [sys.executable, "-BS", "-c", LOOK_UP.format(problem=GEMM), built.library]
+        phone = phones("adreno-650", **limits)
+        done = run(*command, scratch_limit, env=phone, cwd=built.folder / "python")
+        assert done.stdout == "default\ndefault\n"
+        return done.stderr
+
+    said = look_up(image2d_max_width=1, image2d_max_height=1)
+    assert said.count("cannot run") == 1
+    assert f"{row.configs[0].config} cannot run gemm m=48 n=64 k=40 on Adreno 650" in said
+    assert "cannot run" not in look_up(scratch_limit=1)  # the app's own choice, as in Python

@@ -1,18 +1,29 @@
 // Tuned OpenCL kernels for C and C++. No OpenCL header or library is needed to build with it.
 //
 // Every call that can fail returns a status, and `tuner_last_error` says why. Calls enqueue their
-// work and do not wait for it. Threads may share a `tuner`. Sizes, offsets and pitches count
-// elements, unless they are called bytes.
+// work and do not wait for it, though the first for a problem may compile and check its kernels.
+// Threads may share a `tuner`. Sizes, offsets and pitches count elements, unless they are called
+// bytes.
+//
+// Code that is written against this header keeps compiling, and keeps its meaning. Later releases
+// may add functions, values at the end of an enum, and fields at the end of a struct. So start each
+// struct that you fill from zeros or from its `_defaults` function, take any status but TUNER_OK
+// for a failure, and compile against the header of the export that you link to.
 #ifndef OPENCL_TUNER_H
 #define OPENCL_TUNER_H
 
 #include <stddef.h>
 #include <stdint.h>
 
+// Rises whenever something is added to this header.
+#define TUNER_API_VERSION 1
+
 #ifdef __cplusplus
 extern "C" {
 #endif
+#ifdef __GNUC__
 #pragma GCC visibility push(default)
+#endif
 
 typedef enum {
     TUNER_OK,
@@ -24,7 +35,7 @@ typedef enum {
     TUNER_OUT_OF_MEMORY
 } tuner_status;
 
-// Says why the calling thread's last failed call failed.
+// Says why the calling thread's last failed call failed. Its next call may change the text.
 const char* tuner_last_error(void);
 
 // ---- Opening
@@ -40,14 +51,18 @@ typedef struct {
     const char* cache_dir;  // keeps compiled programs and what was learnt of the device
     int64_t scratch_limit;  // bytes of scratch memory that one call may use; 0 for no limit
     int skip_probes;        // runs a config without first checking it on a small problem
-    // Is told of each config that is passed over. It must not call this library.
+    // Is told once of each config that fails, or that the device's limits rule out although it won
+    // there. It runs on the calling thread, and must not call this library.
     void (*warn)(const char* message, void* context);
     void* warn_context;
 } tuner_options;
 
 // `options` may be NULL.
 tuner_status tuner_open(const tuner_options* options, tuner** opened);
+// Waits for the queue. No other call on the handle may be running. Buffers and weights can be
+// released before or after. The functions that close and release take NULL too.
 void tuner_close(tuner* handle);
+// The queue and the name are the handle's, and last until it is closed.
 tuner_queue tuner_get_queue(const tuner* handle);
 // The device's model as tables name it, such as "Adreno 650".
 const char* tuner_device_name(const tuner* handle);
@@ -67,7 +82,7 @@ tuner_status tuner_finish(tuner* handle);
 // A private copy of a buffer, with the packed or transformed forms that calls make of it once.
 typedef struct tuner_weights tuner_weights;
 
-// The buffer may be released afterwards.
+// The buffer may be changed or released afterwards. The weights serve only this handle.
 tuner_status tuner_prepare(tuner* handle, tuner_buffer buffer, tuner_weights** prepared);
 void tuner_weights_release(tuner_weights* prepared);
 
@@ -103,7 +118,7 @@ typedef struct {
     const char* match;  // "exact", "refined", "nearest", "similar-device" or "default"
     int stale;          // measured with another driver, or another version of the source
     int launches;       // of each call, once weights are prepared
-    char config[256];   // the family and its parameters, as `tuner best` shows them
+    char config[256];   // the family and its parameters, as `tuner best` shows them, or their start
 } tuner_choice;
 
 // Says what `tuner_run` would run, and compiles it if need be. Arrays may be left out.
@@ -171,7 +186,9 @@ tuner_status tuner_conv2d(tuner* handle, const tuner_conv2d_args* args);
 tuner_status tuner_conv2d_lookup(tuner* handle, const tuner_conv2d_args* args,
                                  tuner_choice* choice);
 
+#ifdef __GNUC__
 #pragma GCC visibility pop
+#endif
 #ifdef __cplusplus
 }
 #endif

@@ -4,18 +4,25 @@
 
 #include "opencl_tuner.h"
 
+enum { MOST_BYTES = 1024 };
+
 static tuner* tuner_of(jlong handle) {
     return (tuner*)(intptr_t)handle;
 }
 
+// JNI takes only its own kind of UTF-8, and a driver may write anything.
+static const char* in_ascii(const char* text, char copy[MOST_BYTES]) {
+    snprintf(copy, MOST_BYTES, "%s", text);
+    for (char* at = copy; *at; at++) *at = *at & 0x80 ? '?' : *at;
+    return copy;
+}
+
 static void throw_if(JNIEnv* env, tuner_status status) {
     if (status == TUNER_OK || (*env)->ExceptionCheck(env)) return;
-    char message[1024];  // JNI takes only its own kind of UTF-8, and a driver may write anything
-    snprintf(message, sizeof message, "%s", tuner_last_error());
-    for (char* at = message; *at; at++) *at = *at & 0x80 ? '?' : *at;
+    char message[MOST_BYTES];
     const char* name = status == TUNER_BAD_ARGUMENT ? "java/lang/IllegalArgumentException"
                                                     : "java/lang/IllegalStateException";
-    (*env)->ThrowNew(env, (*env)->FindClass(env, name), message);
+    (*env)->ThrowNew(env, (*env)->FindClass(env, name), in_ascii(tuner_last_error(), message));
 }
 
 static size_t bytes_of(JNIEnv* env, jfloatArray array) {
@@ -52,7 +59,8 @@ JNIEXPORT jlong JNICALL Java_opencl_tuner_Tuner_open(JNIEnv* env, jclass type, j
 JNIEXPORT jstring JNICALL Java_opencl_tuner_Tuner_deviceName(JNIEnv* env, jclass type,
                                                              jlong handle) {
     (void)type;
-    return (*env)->NewStringUTF(env, tuner_device_name(tuner_of(handle)));
+    char name[MOST_BYTES];
+    return (*env)->NewStringUTF(env, in_ascii(tuner_device_name(tuner_of(handle)), name));
 }
 
 JNIEXPORT void JNICALL Java_opencl_tuner_Tuner_gemm(JNIEnv* env, jclass type, jlong handle, jint m,

@@ -4,6 +4,7 @@
 
 #include "cache.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -103,12 +104,20 @@ void tn_cache_write(const tn_cache* cache, const char* kind, const tn_text* key,
     tn_text_free(&partial);
 }
 
+void tn_cache_remove(const tn_cache* cache, const char* kind, const tn_text* key) {
+    tn_text path = {0};
+    if (add_path(cache, kind, key, &path)) unlink(path.data);
+    tn_text_free(&path);
+}
+
 int tn_cache_lock(const tn_cache* cache) {
     const int lock = cache->folder.size ? open(cache->folder.data, O_RDONLY | O_CLOEXEC) : -1;
-    if (lock >= 0) flock(lock, LOCK_EX);
+    while (lock >= 0 && flock(lock, LOCK_EX) != 0 && errno == EINTR) continue;
     return lock;
 }
 
 void tn_cache_unlock(int lock) {
-    if (lock >= 0) close(lock);
+    if (lock < 0) return;
+    flock(lock, LOCK_UN);  // a child that the app forked meanwhile would go on holding it
+    close(lock);
 }

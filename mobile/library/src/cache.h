@@ -22,6 +22,7 @@ bool tn_cache_read(const tn_cache* cache, const char* kind, const tn_text* key, 
 // A folder that cannot be written only costs time, so failures are not reported.
 void tn_cache_write(const tn_cache* cache, const char* kind, const tn_text* key,
                     const void* content, size_t size);
+void tn_cache_remove(const tn_cache* cache, const char* kind, const tn_text* key);
 
 // Waits for the folder's lock, which ends with its process. Returns what `tn_cache_unlock` takes.
 int tn_cache_lock(const tn_cache* cache);

@@ -143,7 +143,7 @@ tuner_status tuner_buffer_read(tuner* handle, tuner_buffer buffer, size_t bytes,
 }
 
 void tuner_buffer_release(tuner_buffer buffer) {
-    if (buffer) tn_cl.ReleaseMemObject(buffer);
+    if (buffer && tn_load_opencl() == TUNER_OK) tn_cl.ReleaseMemObject(buffer);
 }
 
 tuner_status tuner_finish(tuner* handle) {

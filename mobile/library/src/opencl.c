@@ -123,8 +123,9 @@ static const char* error_name(cl_int code) {
 
 tuner_status tn_check(cl_int code, const char* function) {
     if (code == 0) return TUNER_OK;
-    return tn_fail(code == -4 || code == -6 ? TUNER_OUT_OF_MEMORY : TUNER_DEVICE_ERROR,
-                   "%s failed with error %d%s", function, (int)code, error_name(code));
+    const bool memory = code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY;
+    return tn_fail(memory ? TUNER_OUT_OF_MEMORY : TUNER_DEVICE_ERROR, "%s failed with error %d%s",
+                   function, (int)code, error_name(code));
 }
 
 int64_t tn_now(void) {

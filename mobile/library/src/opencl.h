@@ -28,6 +28,8 @@ typedef struct {
 } cl_buffer_region;
 
 enum {
+    CL_MEM_OBJECT_ALLOCATION_FAILURE = -4,
+    CL_OUT_OF_HOST_MEMORY = -6,
     CL_MEM_READ_WRITE = 1,
     CL_LOCAL = 1,
     CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE = 1,

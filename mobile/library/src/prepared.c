@@ -55,7 +55,22 @@ static tuner_status make_form(const tn_bound* bound, tn_lane* lane, const tn_ope
     return TUNER_OK;
 }
 
+// What is made from another array, or from a scalar, may differ at the next call.
+static bool is_made_only_from(const tn_plan* plan, int array) {
+    for (const tn_step* step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        for (int i = 0; step->launch->once && i < step->launch->argument_count; i++) {
+            const tn_argument read = step->launch->arguments[i];
+            if (read.kind == TN_SCALAR || (read.kind == TN_ARRAY && read.which != array))
+                return false;
+        }
+    }
+    return true;
+}
+
 tuner_status tn_launch_prepared(const tn_bound* bound, tn_lane* lane, const tn_operands* operands) {
+    if (!is_made_only_from(&bound->plan, operands->prepared_array)) {
+        return tn_launch_steps(bound, TN_ALL_STEPS, lane, operands, NULL);
+    }
     tuner_weights* weights = operands->prepared;
     tn_form* form = NULL;
     for (int i = 0; !form && i < TN_KEPT_FORMS; i++) {

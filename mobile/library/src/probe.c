@@ -8,7 +8,7 @@
 
 enum { EFFORT = 1 << 24 };
 // A stored verdict starts with one of these. After FAILED comes the reason.
-enum { PASSED = 'P', FAILED = 'F', STARTED = 'S', UNKNOWN = '?' };
+enum { PASSED = 'P', FAILED = 'F', STARTED = 'S' };
 
 static tuner_status probe(tuner* handle, const tn_target* target, const tn_config* config,
                           const tn_plan* plan) {
@@ -36,8 +36,7 @@ static tuner_status probe_once(tuner* handle, const tn_target* target, const tn_
                                const tn_plan* plan, const tn_text* key, bool last_resort) {
     const int lock = tn_cache_lock(&handle->cache);
     tn_text stored = {0};
-    const int outcome =
-        tn_cache_read(&handle->cache, "verdict", key, &stored) ? stored.data[0] : UNKNOWN;
+    const int outcome = tn_cache_read(&handle->cache, "verdict", key, &stored) ? stored.data[0] : 0;
     tuner_status status = TUNER_OK;
     if (outcome == FAILED) {
         status = tn_fail(TUNER_UNSUPPORTED, "%s", stored.data + 1);
@@ -46,20 +45,25 @@ static tuner_status probe_once(tuner* handle, const tn_target* target, const tn_
     } else if (outcome != PASSED) {
         store(handle, key, STARTED, "");
         status = probe(handle, target, config, plan);
-        // A driver's error may be a passing one, so the next process tries again.
-        const bool refuted = status == TUNER_UNSUPPORTED || status == TUNER_BUILD_FAILED;
-        store(handle, key,
-              !status   ? PASSED
-              : refuted ? FAILED
-                        : UNKNOWN,
-              refuted ? tuner_last_error() : "");
+        // On a full disk nothing takes its place. Nor after a driver's error, which may pass.
+        tn_cache_remove(&handle->cache, "verdict", key);
+        if (!status) store(handle, key, PASSED, "");
+        if (status == TUNER_UNSUPPORTED || status == TUNER_BUILD_FAILED) {
+            store(handle, key, FAILED, tuner_last_error());
+        }
     }
     tn_text_free(&stored);
     tn_cache_unlock(lock);
     return status;
 }
 
-static void remember(tuner* handle, uint64_t hash, tuner_status status) {
+const tn_verdict* tn_verdict_on(const tuner* handle, uint64_t hash) {
+    const tn_verdict* known = handle->verdicts;
+    while (known && known->hash != hash) known = known->next;
+    return known;
+}
+
+void tn_remember(tuner* handle, uint64_t hash, tuner_status status) {
     const char* reason = status ? tuner_last_error() : "";
     tn_verdict* verdict = malloc(sizeof(tn_verdict) + strlen(reason) + 1);
     if (!verdict) return;
@@ -72,8 +76,7 @@ static tuner_status judge(tuner* handle, const tn_target* target, const tn_confi
                           const tn_plan* plan, const tn_text* key, bool last_resort,
                           tn_bound* bound) {
     const uint64_t hash = tn_hash(key->data, key->size);
-    const tn_verdict* known = handle->verdicts;
-    while (known && known->hash != hash) known = known->next;
+    const tn_verdict* known = tn_verdict_on(handle, hash);
     if (known && known->status) return tn_fail(known->status, "%s", known->reason);
 
     const bool probing =
@@ -81,7 +84,7 @@ static tuner_status judge(tuner* handle, const tn_target* target, const tn_confi
     tuner_status status =
         probing ? probe_once(handle, target, config, plan, key, last_resort) : TUNER_OK;
     if (!status) status = tn_bind(&handle->builder, target, config, bound);
-    if (status != TUNER_OUT_OF_MEMORY && (status || !known)) remember(handle, hash, status);
+    if (status != TUNER_OUT_OF_MEMORY && (status || !known)) tn_remember(handle, hash, status);
     if (status) tn_warn(handle, target, config);
     return status;
 }

@@ -12,6 +12,10 @@ tuner_status tn_bind_checked(tuner* handle, const tn_target* target, const tn_co
 // Passes the last error on to the app, as the reason why a config is not used.
 void tn_warn(const tuner* handle, const tn_target* target, const tn_config* config);
 
+// Returns NULL if nothing is known under this hash.
+const tn_verdict* tn_verdict_on(const tuner* handle, uint64_t hash);
+// The reason for a failure is the last error.
+void tn_remember(tuner* handle, uint64_t hash, tuner_status status);
 void tn_forget_verdicts(tuner* handle);
 
 #endif

@@ -11,6 +11,10 @@ static tuner_status finish(tn_place place, cl_program made, const char* options,
         *program = made;
         return TUNER_OK;
     }
+    if (code == CL_OUT_OF_HOST_MEMORY) {  // says nothing against the program
+        tn_cl.ReleaseProgram(made);
+        return tn_check(code, "clBuildProgram");
+    }
     size_t size = 0;
     tn_text log = {0};
     tn_cl.GetProgramBuildInfo(made, id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
@@ -111,6 +115,7 @@ tuner_status tn_make_kernel(tn_place place, cl_program program, const char* name
                             const tn_range* range, int64_t local_memory_limit, cl_kernel* kernel) {
     cl_int code;
     cl_kernel made = tn_cl.CreateKernel(program, name, &code);
+    if (code == CL_OUT_OF_HOST_MEMORY) return tn_check(code, "clCreateKernel");
     if (code != 0) return tn_fail(TUNER_UNSUPPORTED, "the program has no kernel named '%s'", name);
     const tuner_status status =
         check_limits(place.device, made, name, arguments, range, local_memory_limit);

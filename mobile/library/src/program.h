@@ -24,7 +24,7 @@ typedef struct {
     size_t global[3], local[3];
 } tn_range;
 
-// These two give TUNER_BUILD_FAILED, with the compiler's log as the message.
+// If these two give TUNER_BUILD_FAILED, that is with the compiler's log as the message.
 tuner_status tn_build(tn_place place, const tn_recipe* recipe, cl_program* program);
 tuner_status tn_load(tn_place place, const void* binary, size_t size, const char* options,
                      cl_program* program);

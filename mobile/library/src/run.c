@@ -1,5 +1,8 @@
 // `tuner_run` and `tuner_lookup`.
+#include <math.h>
+
 #include "entries.h"
+#include "number.h"
 #include "prepared.h"
 
 static tuner_status check_buffer(const tuner* handle, const char* name, const tn_layout* layout,
@@ -53,12 +56,33 @@ static tuner_status check_operands(const tuner* handle, const tn_target* target,
     return TUNER_OK;
 }
 
+// Scalars travel as doubles, which hold every whole number under 2^53.
+static tuner_status check_scalars(const tn_entry* entry, const tn_operands* operands) {
+    const tn_declaration* kernel = entry->target.request.kernel;
+    for (int i = 0; i < kernel->scalar_count; i++) {
+        const int kind = entry->bound.scalar_dtypes[i] % 10,
+                  size = entry->bound.scalar_dtypes[i] / 10;
+        if (kind == TN_FLOAT) continue;
+        const double given = operands->scalars[i];
+        int64_t stored;
+        tn_store(kind, size, given, &stored);
+        if (tn_fetch(kind, size, &stored) != given || fabs(given) >= 0x1p53) {
+            return tn_fail(TUNER_BAD_ARGUMENT,
+                           "%s must be a whole number that fits %sint%d%s, not %.17g",
+                           kernel->scalars[i].name, kind == TN_UNSIGNED ? "u" : "", 8 * size,
+                           size == 8 ? " and is under 2^53" : "", given);
+        }
+    }
+    return TUNER_OK;
+}
+
 static tuner_status run(tuner* handle, const tn_request* request, tn_operands* operands) {
     tn_entry* entry;
     TN_TRY(tn_entry_for(handle, request, &entry));
     const tn_bound* bound = &entry->bound;
     if (bound->plan.step_count == 0) return TUNER_OK;
     TN_TRY(check_operands(handle, &entry->target, operands));
+    TN_TRY(check_scalars(entry, operands));
     entry->with_prepared = operands->prepared != NULL;
     if (operands->prepared) return tn_launch_prepared(bound, &handle->lane, operands);
     return tn_launch_steps(bound, TN_ALL_STEPS, &handle->lane, operands, NULL);

@@ -35,6 +35,14 @@ int main(void) {
     if (tuner_open(NULL, &t) || try_shape(t, 37, 101) || try_shape(t, 40, 90)) {
         return fprintf(stderr, "%s\n", tuner_last_error()) > 0;
     }
+    tuner_buffer memory[2];
+    for (int i = 0; i < 2; i++) tuner_buffer_create(t, 1 << 16, NULL, &memory[i]);
+    tuner_arg args[] = {tuner_int("seed", INT64_C(1) << 31), tuner_array("x", memory[0]),
+                        tuner_array("shift", memory[0]), tuner_array("y", memory[1])};
+    show(tuner_run(t, "shifted", args, 4));
+    args[0] = tuner_real("seed", 0.5);
+    show(tuner_run(t, "shifted", args, 4));
+    for (int i = 0; i < 2; i++) tuner_buffer_release(memory[i]);
     const tuner_arg misspelt = tuner_int("colums", 3);
     show(tuner_run(t, "shifted", &misspelt, 1));
     const tuner_gemm_args gemm = tuner_gemm_defaults(1, 1, 1);
