@@ -90,8 +90,17 @@ def test_plans_share_scratch_safely(queue, properties):
     assert all((y.get() == i + 2).all() for i, y in enumerate(outputs))
 
 
-def test_eight_threads_on_a_cold_dispatcher(queue, cache):
-    d, start = tuner.Dispatcher(queue), threading.Barrier(8)
+def test_eight_threads_on_a_cold_dispatcher(queue, cache, monkeypatch):
+    d, start, alone = tuner.Dispatcher(queue), threading.Barrier(8), threading.Lock()
+
+    def bind(*args, real=engine.Binder.bind):
+        assert alone.acquire(blocking=False), "two threads are in the binder"
+        try:
+            return real(*args)
+        finally:
+            alone.release()
+
+    monkeypatch.setattr(engine.Binder, "bind", bind)
 
     def work(number):
         a = np.full((24 + number % 2, 24), number, "f4")
