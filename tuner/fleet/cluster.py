@@ -1,5 +1,6 @@
 """A connection to a Dask cluster, which notices the workers that go away."""
 
+import logging
 import math
 import threading
 import time
@@ -17,6 +18,7 @@ from tuner.measure.outcome import Lost
 LEASE_S = 120.0
 _ROLL_CALL_S = 0.25
 _PATIENCE_S = 5.0
+_SILENCE_S = LEASE_S  # after which a scheduler counts as gone
 
 
 class Cluster:
@@ -27,6 +29,7 @@ class Cluster:
         self.name = self.client.scheduler.address
         self.leases: dict[str, str] = {}  # the worker's address, by the key of its process
         self.closed = threading.Event()
+        self._given_up = False
         self._gone: set[str] = set()
         self._present: set[str] = set()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
@@ -39,7 +42,12 @@ class Cluster:
         self.stop()
         self._watcher.join(5)
         if self._owns_client:
-            self.client.close()
+            log = logging.getLogger("distributed.client")
+            log.addFilter(self._is_news)
+            try:
+                self.client.close()
+            finally:
+                log.removeFilter(self._is_news)
 
     def stop(self) -> None:
         """End every measuring process. Requests in flight fail, and blame no candidate."""
@@ -59,48 +67,62 @@ class Cluster:
         return sorted(present)
 
     def call(self, worker: str, function: Callable[..., Any], *args: object, limit: float) -> Any:
-        """Run a function of the relay on one worker, or raise `Lost`.
+        """Run a function of the relay on one worker.
+
+        Raises `Lost` if the worker is gone, and `DeviceError` if the scheduler is.
 
         This is no Dask task: one that is pinned to a dead worker would wait for ever, and one
         that is not would be run again elsewhere.
         """
-        end = time.monotonic() + limit
         if worker not in self._gone:
-            reply = self._start(worker, function, *args)
-            while not wait([reply], _ROLL_CALL_S).done:
-                if worker in self._gone or time.monotonic() > end:
-                    reply.cancel()
-                    break
-            else:
+            reply = self._start(self.client.run, function, *args, workers=[worker])
+            if self._await(reply, limit, lambda: worker in self._gone):
                 with suppress(OSError):  # which Dask's errors of communication are
                     return reply.result()[worker]
         self._gone.add(worker)
+        self._roll_call()  # no candidate is to be blamed for the loss of the scheduler
         raise Lost(f"the Dask worker {worker} went away")
 
     def release(self, key: str) -> None:
         if worker := self.leases.pop(key, None):
-            with suppress(Lost):
+            with suppress(Lost, DeviceError):
                 self.call(worker, relay.relay_close, key, limit=30)
 
-    def _start(self, worker: str, function: Callable[..., Any], *args: object) -> "Future[Any]":
+    @property
+    def _connected(self) -> bool:
+        return self.client.status == "running" and not self._given_up
+
+    def _is_news(self, record: logging.LogRecord) -> bool:
+        """Closing a client that is trying to reconnect makes Dask log a traceback."""
+        return not (self._given_up and record.exc_info)
+
+    def _start(self, method: Callable[..., Any], *args: object, **options: object) -> "Future[Any]":
+        """Dask's own calls may never return, so each gets a thread that can be left behind."""
         reply: Future[Any] = Future()
 
         def ask() -> None:
             try:
-                result = self.client.run(function, *args, workers=[worker])
+                reply.set_result(method(*args, **options))
             except Exception as error:
-                result = error if self.client.status == "running" else OSError()
-            if reply.set_running_or_notify_cancel():
-                (reply.set_exception if isinstance(result, Exception) else reply.set_result)(result)
+                reply.set_exception(error if self._connected else OSError())
 
         threading.Thread(target=ask, daemon=True).start()
         return reply
 
+    def _await(self, reply: "Future[Any]", limit: float, hopeless: Callable[[], bool]) -> bool:
+        end = time.monotonic() + limit
+        while not wait([reply], _ROLL_CALL_S).done:
+            if hopeless() or not self._connected or time.monotonic() > end:
+                return False
+        return True
+
     def _roll_call(self) -> set[str]:
-        try:
-            return set(self.client.nthreads())
-        except (OSError, AttributeError, RuntimeError) as error:
-            raise DeviceError(f"the Dask scheduler {self.name} went away") from error
+        if self._connected:
+            reply = self._start(self.client.nthreads)
+            if self._await(reply, _SILENCE_S, lambda: False) and not reply.exception():
+                return set(reply.result())
+        self._given_up = True
+        raise DeviceError(f"the Dask scheduler {self.name} went away. What was measured is stored")
 
     def _watch(self) -> None:
         renewed = time.monotonic()
@@ -109,11 +131,11 @@ class Cluster:
             try:
                 self._gone |= known - self._roll_call()
             except DeviceError:
-                self._gone |= known
+                return
             if time.monotonic() > renewed + LEASE_S / 6:
                 renewed, leases = time.monotonic(), dict(self.leases)
                 for worker in set(leases.values()) - self._gone:
-                    self._start(worker, relay.relay_renew, list(leases))
+                    self._start(self.client.run, relay.relay_renew, list(leases), workers=[worker])
 
 
 def _connect(where: Any) -> tuple[Any, bool]:
