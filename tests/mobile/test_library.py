@@ -93,6 +93,17 @@ def test_gemm_with_offsets_pitches_and_everything_fused(handle, dtype):
     np.testing.assert_allclose(got, want, atol=1e-4, rtol=np.finfo(dtype).eps)
 
 
+def test_beta_0_keeps_nan_out_of_the_result(handle):
+    a, b, c = (handle.buffer(np.full(25, value, "f4")) for value in (1, 1, np.nan))
+    handle.gemm(a, b, c, m=5, n=5, k=5)
+    assert (np.frombuffer(c.read(), "f4") == 5).all()
+
+
+def test_a_buffer_past_the_devices_limit_is_refused_by_name(handle, export):
+    with pytest.raises(export.python.TunerError, match="max_mem_alloc_size"):
+        handle.buffer(1 << 50)
+
+
 @pytest.mark.parametrize("prepared", [False, True])
 def test_conv2d_with_plain_and_prepared_weights(handle, prepared):
     rng = np.random.default_rng(1)

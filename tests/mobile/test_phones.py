@@ -137,6 +137,10 @@ def test_each_phone_gets_its_own_winner(app, fleet, phones, label):
     assert not (result["stale"] or result["warnings"] or result["remaining"])
 
 
+def test_trailing_blanks_do_not_make_a_phone_a_stranger(app, phones):
+    assert app(phones("mali-t760", name="Mali-T760 r0p1  "))["match"] == "exact"
+
+
 @pytest.mark.parametrize(
     ("label", "match"), [("adreno-830", "similar-device"), (STRANGER, "default")]
 )
