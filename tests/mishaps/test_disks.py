@@ -216,3 +216,18 @@ def test_writing_keeps_links_permissions_and_pipes(tmp_path):
     with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         write_atomically(pipe, b"through")
         assert (reader.read(), pipe.is_fifo()) == (b"through", True)
+
+
+def test_pyopencls_own_cache_is_not_needed(db, tmp_path):
+    def use(home):
+        script = f"import tuner; tuner.Dispatcher().run({str(SCALE)!r}, x=numpy.ones(8, 'f4'))"
+        environment = os.environ | {"XDG_CACHE_HOME": str(home), "POCL_CACHE_DIR": str(tmp_path)}
+        subprocess.run(
+            [sys.executable, "-c", f"import numpy; {script}"], env=environment, check=True
+        )
+
+    use(tmp_path)
+    (database,) = tmp_path.glob("pytools/*.sqlite")
+    database.write_bytes(b"garbage" * 1000)
+    use(tmp_path)
+    use(database / "no folder can be made here")

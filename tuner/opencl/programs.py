@@ -5,6 +5,7 @@ of a binary's identity.
 """
 
 import math
+import sqlite3
 from typing import Any
 
 import pyopencl as cl
@@ -57,7 +58,7 @@ def make_kernel(
 ) -> cl.Kernel:
     """Return a kernel, after checking a launch against the limits of its compiled code."""
     try:
-        kernel = cl.Kernel(program, name)
+        kernel = _kernel(program, name)
         declared = kernel.num_args
     except cl.Error as error:
         raise DeviceError(f"the program has no kernel named {name!r}") from error
@@ -79,6 +80,15 @@ def make_image(context: cl.Context, width: int, height: int, element_size: int) 
     channel = cl.channel_type.HALF_FLOAT if element_size == 2 else cl.channel_type.FLOAT
     image_format = cl.ImageFormat(cl.channel_order.RGBA, channel)
     return cl.create_image(context, cl.mem_flags.READ_WRITE, image_format, (width, height))
+
+
+def _kernel(program: Any, name: str) -> cl.Kernel:
+    """pyopencl keeps a database in the user's home, of which a kernel of ours needs nothing."""
+    try:
+        return cl.Kernel(program, name)
+    except (OSError, sqlite3.Error):  # it is damaged, read-only or on a full disk
+        cl._PYOPENCL_NO_CACHE = True  # what PYOPENCL_NO_CACHE sets, if only at import
+        return cl.Kernel(program, name)
 
 
 def _finish(program: Any, device: cl.Device, options: str) -> BuiltProgram:

@@ -12,7 +12,7 @@ from tuner.config import Config
 from tuner.errors import StoreError
 
 _DAMAGED = "It was left as it is: restore a copy, or move it away to start afresh."
-_UNWRITABLE = "Writing needs leave to change both the file and its folder."
+_UNWRITABLE = "To write to it, both the file and its folder must be writable."
 _ADVICE = {
     sqlite3.SQLITE_BUSY: "Another program has been holding it for minutes.",
     sqlite3.SQLITE_CANTOPEN: f"Is it a file that you may read? {_UNWRITABLE}",
