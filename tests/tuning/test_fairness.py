@@ -34,13 +34,13 @@ def test_luck_displaces_neither_the_default_nor_the_stored_winner(winner):
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("work", [[0, 1, 2], [0, 2, 1]])
-def test_a_device_that_warms_up_favours_no_place_in_the_order(winner, work):
-    true, searches, turns = {0: 20, 1: 10, 2: 9.8}, itertools.count(), []
+@pytest.mark.parametrize("best", [1, 2])
+def test_a_device_that_warms_up_favours_no_place_in_the_order(winner, best):
+    true, searches, turns = {0: 20, 1: 10, 2: 10} | {best: 9.8}, itertools.count(), []
 
     def raced(value):
         turns.append(value)
         return true[value] * 0.995 ** len(turns)
 
-    assert winner(work, lambda value: true[value] * 0.95 ** next(searches), raced) == 2
+    assert winner([0, 1, 2], lambda value: true[value] * 0.95 ** next(searches), raced) == best
     assert turns[:3] == turns[3:6][::-1], "every other round runs backwards"
