@@ -2,6 +2,7 @@ import os
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -52,6 +53,7 @@ def test_two_tuners_take_turns_on_a_device(endpoint):
 
 def test_every_user_takes_the_same_lock(endpoint, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    tmp_path.chmod(0o1777)
     usual = os.umask(0o077)
     try:
         for user in ("ann", "bob"):
@@ -59,5 +61,8 @@ def test_every_user_takes_the_same_lock(endpoint, tmp_path, monkeypatch):
             with device_turn(endpoint):
                 (lock,) = tmp_path.rglob("*.lock")
                 assert (lock.parent, lock.stat().st_mode & 0o777) == (tmp_path, 0o666)
+            with suppress(OSError):  # only root can make them another's
+                for path in tmp_path.iterdir():
+                    os.chown(path, 4321, 4321)
     finally:
         os.umask(usual)

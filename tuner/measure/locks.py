@@ -1,14 +1,16 @@
 """Lets the tuners of one machine, whoever runs them, take turns on a physical device."""
 
 import hashlib
+import math
+import os
 import socket
+import sys
 import tempfile
+import time
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from tuner.errors import DeviceError, TunerWarning
 from tuner.measure.endpoint import Endpoint
@@ -36,14 +38,60 @@ def device_turn(endpoint: Endpoint) -> Iterator[None]:
 
 @contextmanager
 def _held(path: Path, endpoint: Endpoint) -> Iterator[None]:
-    lock = FileLock(path, mode=_EVERY_USER)
-    try:
-        lock.acquire(_PATIENCE_S, _POLL_S)
-    except Timeout:
-        message = f"still waiting for {endpoint.device.model}: another tuner holds {path}"
-        warnings.warn(message, TunerWarning, stacklevel=1)
-        lock.acquire(poll_interval=_POLL_S)
-    try:
+    with _opened(path) as take:
+        notice = time.monotonic() + _PATIENCE_S
+        while not take():
+            time.sleep(_POLL_S)
+            if time.monotonic() > notice:
+                notice, message = math.inf, f"still waiting for {endpoint.device.model}"
+                warnings.warn(f"{message}: another tuner holds {path}", TunerWarning, stacklevel=1)
         yield
-    finally:
-        lock.release()
+
+
+if sys.platform == "win32":  # where each user has a temporary folder of their own
+    from filelock import FileLock, Timeout
+
+    @contextmanager
+    def _opened(path: Path) -> Iterator[Callable[[], bool]]:
+        lock = FileLock(path)
+
+        def take() -> bool:
+            with suppress(Timeout):
+                lock.acquire(timeout=0)
+            return lock.is_locked
+
+        try:
+            yield take
+        finally:
+            lock.release()
+
+else:
+    import fcntl
+
+    @contextmanager
+    def _opened(path: Path) -> Iterator[Callable[[], bool]]:
+        """Yield a function that tries the lock. `filelock` takes none that another user made.
+
+        Such a file is never written to, and a link in its place is not followed.
+        """
+        flags = os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK
+        try:
+            descriptor = os.open(path, flags | os.O_CREAT | os.O_EXCL)
+            with suppress(OSError):  # not every file system has permissions
+                os.fchmod(descriptor, _EVERY_USER)
+        except FileExistsError:
+            descriptor = os.open(path, flags)
+
+        def take() -> bool:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return False
+            return True
+
+        try:
+            yield take
+        finally:
+            with suppress(OSError):  # closing alone would leave it to a fork that shares the file
+                fcntl.flock(descriptor, fcntl.LOCK_UN)
+            os.close(descriptor)
