@@ -46,6 +46,7 @@ static char* ask_text(cl_device_id id, cl_platform_id platform, cl_uint what) {
     } else {
         tn_cl.GetDeviceInfo(id, what, size, text, NULL);
     }
+    for (size_t i = 0; i < size; i++) text[i] = text[i] ? text[i] : ' ';
     tn_tidy(text);
     return text;
 }

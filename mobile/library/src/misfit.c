@@ -2,16 +2,7 @@
 
 #include "nearness.h"
 #include "probe.h"
-
-static bool is_row_for(const tn_declaration* kernel, tn_scope* scope, const tn_row* row) {
-    for (int i = 0; i < kernel->key_count; i++) {
-        const tn_expr equivalent = kernel->inputs[i].equivalent;
-        const int64_t value =
-            equivalent ? tn_value(scope, equivalent) : tn_get(scope, TN_LIMITS + i);
-        if (value != row->problem[i]) return false;
-    }
-    return true;
-}
+#include "select.h"
 
 // Returns what stands for the warning among the verdicts.
 static uint64_t subject_of(const tn_request* request, const tn_config* winner) {
@@ -37,16 +28,12 @@ static void check_winner(tuner* handle, const tn_target* target, const tn_row* r
 
 void tn_warn_of_misfit(tuner* handle, const tn_target* target) {
     const tn_declaration* kernel = target->request.kernel;
-    tn_scope scope;
-    tn_request_scope(target->device, &target->request, &scope);
     for (int i = 0; handle->options.warn && i < kernel->table_count; i++) {
         const tn_table* table = &kernel->tables[i];
         if (!tn_same_model(&table->model, &handle->identity.model)) continue;
-        for (int j = 0; j < table->row_count; j++) {
-            const tn_row* row = &table->rows[j];
-            if (row->count > 0 && is_row_for(kernel, &scope, row)) {
-                check_winner(handle, target, row, &table->ranked[row->first].config);
-            }
+        const tn_row* row = tn_exact_row(target, table);
+        if (row && row->count > 0) {
+            check_winner(handle, target, row, &table->ranked[row->first].config);
         }
     }
 }

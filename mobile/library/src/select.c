@@ -85,13 +85,18 @@ static void offer_neighbours(const tn_target* target, const int32_t* problem, co
     }
 }
 
+static const tn_row* find_row(const tn_table* table, const int32_t* problem) {
+    for (const tn_row* row = table->rows; row < table->rows + table->row_count; row++) {
+        if (memcmp(row->problem, problem, sizeof row->problem) == 0) return row;
+    }
+    return NULL;
+}
+
 static void offer_own(const tn_target* target, const int32_t* problem, const tn_table* table,
                       tn_choices* choices) {
-    for (const tn_row* row = table->rows; row < table->rows + table->row_count; row++) {
-        if (memcmp(row->problem, problem, sizeof row->problem) != 0) continue;
-        for (uint32_t place = 0; place < row->count; place++) {
-            offer_tuned(target, row, &table->ranked[row->first + place], TN_EXACT, choices);
-        }
+    const tn_row* row = find_row(table, problem);
+    for (uint32_t place = 0; row && place < row->count; place++) {
+        offer_tuned(target, row, &table->ranked[row->first + place], TN_EXACT, choices);
     }
     offer_neighbours(target, problem, table, TN_NEAREST, choices);
 }
@@ -123,6 +128,12 @@ static void canonical(const tn_target* target, int32_t* problem) {
         problem[i] =
             (int32_t)(equivalent ? tn_value(&scope, equivalent) : target->request.inputs[i]);
     }
+}
+
+const tn_row* tn_exact_row(const tn_target* target, const tn_table* table) {
+    int32_t problem[TN_MAX_KEYS] = {0};
+    canonical(target, problem);
+    return find_row(table, problem);
 }
 
 tuner_status tn_select(const tn_target* target, tn_choices* choices) {

@@ -23,6 +23,9 @@ typedef struct {
 // Lists the legal configs, the most promising first, each once.
 tuner_status tn_select(const tn_target* target, tn_choices* choices);
 
+// Returns a table's row for the target's very problem, or NULL.
+const tn_row* tn_exact_row(const tn_target* target, const tn_table* table);
+
 bool tn_same_config(const tn_config* a, const tn_config* b);
 
 #endif
