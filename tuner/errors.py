@@ -35,16 +35,16 @@ class TunerWarning(UserWarning):
     """Something was worked around: results are right, but may come slower."""
 
 
-def closest(word: str, choices: Iterable[str]) -> str | None:
+def closest(word: object, choices: Iterable[str]) -> str | None:
     """Return the choice of which a word is likely to be a misspelling."""
     import difflib
 
     by_lowercase = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(word[:200].lower(), by_lowercase, n=1)
+    close = difflib.get_close_matches(str(word)[:200].lower(), by_lowercase, n=1)
     return by_lowercase[close[0]] if close else None
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
+def suggest(word: object, choices: Iterable[str]) -> str:
     """Return the end of a message about an unknown name: its likely spelling, or the choices."""
     listed = list(dict.fromkeys(choices))
     if (meant := closest(word, listed)) is not None:

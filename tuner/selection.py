@@ -58,7 +58,8 @@ def device_hint(word: str, names: Sequence[str]) -> str:
     count, parts = len(word.split()), ["cpu", "gpu"]
     for words in (re.findall(r"[\w-]+", name.lower()) for name in names):
         parts += (" ".join(words[start : start + count]) for start in range(len(words)))
-    meant = None if word.isdecimal() or word in parts else closest(word, parts)
+    is_known = word in parts or any(word in name.lower() for name in names)
+    meant = None if word.isdecimal() or is_known else closest(word, parts)
     return f"; did you mean {meant!r}?" if meant else ""
 
 

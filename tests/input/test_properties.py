@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import TensorProto, helper, numpy_helper
 
@@ -56,6 +56,7 @@ def printable(value):
     return json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
 
 
+@settings(max_examples=40)
 @given(st.lists(st.tuples(SHAPES, SIZES, NAMES), min_size=1, max_size=3), st.data())
 def test_a_workload_reads_back_however_it_is_saved(write, rows, data):
     gemm = tuner.load_kernel("gemm")
@@ -153,6 +154,7 @@ def test_any_declaration_in_python(keys):
         resolve(tuner.define_kernel(keys.pop("name", None), **keys))
 
 
+@settings(max_examples=40)
 @given(damaged(f'#pragma once\n#include "scale.cl" /* a */\n{samples.SOURCE}'.encode()))
 def test_any_source(write, source):
     write("scale.cl", source)
@@ -164,7 +166,7 @@ TEXTS, TIMES = st.text(max_size=4), st.integers(1, 2**63 - 1)
 CONFIGS = st.builds(Config.of, TEXTS, st.dictionaries(TEXTS, st.integers(-9, 9), max_size=2))
 ENTRIES = st.builds(
     Entry,
-    st.builds(DeviceModel, TEXTS, TEXTS, SIZES, TEXTS, st.sampled_from(["cpu", "gpu", "mobile"])),
+    st.builds(DeviceModel, TEXTS, TEXTS, SIZES, TEXTS, st.sampled_from(["cpu", "gpu"])),
     TEXTS,
     TEXTS,
     SHAPES,

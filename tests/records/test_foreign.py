@@ -66,7 +66,7 @@ def test_t4_units_and_invalidities(tmp_path):
         times = {"runtimes": runtimes}
         return {"configuration": {"a": "x"}, "times": times, "invalidity": invalidity, **measured}
 
-    entries = [entry(value=2, unit=""), entry(value=4, unit="ms"), entry(runtimes=[1, 3])]
+    entries = [entry(value=2, unit=""), entry(value=4, unit="ms"), entry(runtimes=[1, "3"])]
     entries += map(entry, ("constraints", "correctness", "timeout"))
     found = results_of(tmp_path, {"metadata": {"timeunit": "seconds"}, "results": entries})
     assert found == [("ok", 2), ("ok", 0.004), ("ok", 2), ("wrong", None), ("timeout", None)]

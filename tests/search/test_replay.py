@@ -73,9 +73,9 @@ def test_values_need_not_be_integers(write):
     assert (len(best), best[0], best[-1]) == (3, 2, 1)
 
 
-def test_a_column_settles_what_its_commas_and_words_mean(write):
+def test_a_file_settles_what_its_commas_and_points_mean(write):
     clean = write("x,on,time_ms\n1024,1,1.024\n2,0,3.5\n", "clean.csv")
-    german = write("x;on;time_ms\n1024,0;Yes;1,024\n2;no;3,5\n", "german.csv")
+    german = write("x;on;time_ms\n1.024;Yes;1,024\n2;no;3,5\n", "german.csv")
     assert Replay.load(german).times_ms == Replay.load(clean).times_ms
     grouped = write('x,time_ms\n"1,024","1,024"\n2,3.5\n')
     times = Replay.load(grouped).times_ms

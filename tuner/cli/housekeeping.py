@@ -10,7 +10,14 @@ from typer import Option
 
 from tuner.cli import options
 from tuner.cli.output import print_json, print_table, say
-from tuner.cli.winners import describe, device_filter, known_kernels, print_winners, stored_entries
+from tuner.cli.winners import (
+    describe,
+    device_filter,
+    known_kernels,
+    print_winners,
+    say_likely_names,
+    stored_entries,
+)
 from tuner.errors import InputError, TunerError
 from tuner.paths import database_path
 
@@ -107,6 +114,7 @@ def forget(
     with Store(path) as store:
         held = forgetting.holdings(store, lambda s: name in (None, s.kernel) and wanted(s.device))
         if not held:
+            say_likely_names(path, name, device)
             raise TunerError(f"{path} holds nothing that matches")
         counts: dict[tuple[str, str], Counter[str]] = {}
         for subject, measurements, has_winner in held:

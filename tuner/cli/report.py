@@ -2,6 +2,7 @@
 
 import importlib.util
 import math
+from os.path import realpath
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from typer import Option
 
 from tuner.cli import options
 from tuner.cli.output import say
-from tuner.cli.winners import device_filter, known_kernels
+from tuner.cli.winners import device_filter, known_kernels, say_likely_names
 from tuner.errors import InputError, TunerError
 from tuner.paths import database_path
 
@@ -39,7 +40,7 @@ def report(
     database, peaks = database_path(db), Peaks(peak_gflops, peak_gbs)
     if not all(peak is None or 0 < peak < math.inf for peak in peaks):
         raise InputError("--peak-gflops and --peak-gbs must be above zero")
-    if output.resolve() == database.resolve():
+    if realpath(output) == realpath(database):
         raise InputError(f"{output} is the database itself; choose another output")
     (name, kernels), wanted = known_kernels(kernel), device_filter(device)
     kernels |= {one.name: one for one in map(load_kernel, declarations or ())}
@@ -48,6 +49,7 @@ def report(
         with Store(database) as store:
             facts = gather(store, kernels, lambda s: name in (None, s.kernel) and wanted(s.device))
     if facts is None or not (facts.winners or facts.searches):
+        say_likely_names(database, name, device)
         raise TunerError(f"{database} holds no matching results, so nothing was written")
     write_atomically(output, render(facts, peaks).encode())
     say(f"Wrote {output}.")

@@ -5,10 +5,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tuner.cli.output import format_rate, format_time, print_table
+from tuner.cli.output import format_rate, format_time, print_table, say
 from tuner.device import DeviceModel
-from tuner.errors import InputError
+from tuner.errors import InputError, closest
 from tuner.measure.remote import parse_remote
+from tuner.selection import device_hint
 
 if TYPE_CHECKING:
     from tuner.declare import Kernel
@@ -21,7 +22,24 @@ def stored_entries(database: Path, kernel: str | None, device: str | None) -> li
 
     name = load_kernel(kernel).name if kernel and is_declaration(kernel) else kernel
     wanted = device_filter(device)
-    return [e for e in read_entries(database) if name in (None, e.kernel) and wanted(e.device)]
+    entries = [e for e in read_entries(database) if name in (None, e.kernel) and wanted(e.device)]
+    if not entries:
+        say_likely_names(database, name, device)
+    return entries
+
+
+def say_likely_names(database: Path, kernel: str | None, device: str | None) -> None:
+    """Where a filter matched nothing, say which stored name it may be a misspelling of."""
+    from tuner.declare import builtin_kernels
+    from tuner.store.reader import read_entries
+
+    entries = read_entries(database)
+    kernels = {*builtin_kernels(), *(entry.kernel for entry in entries)}
+    if kernel and kernel not in kernels and (meant := closest(kernel, sorted(kernels))):
+        say(f"No kernel is named {kernel!r}; did you mean {meant!r}?")
+    models = sorted({f"{entry.device.vendor} {entry.device}" for entry in entries})
+    if device and (hint := device_hint(device.strip().lower(), models)):
+        say(f"No stored device matches {device!r}{hint}")
 
 
 def known_kernels(kernel: str | None) -> tuple[str | None, dict[str, "Kernel"]]:

@@ -104,7 +104,7 @@ class Kernel:
             elif name in self.keys:
                 values[name] = value
             else:
-                hint = suggest(str(name), [*self.keys, *self.shorthands])
+                hint = suggest(name, [*self.keys, *self.shorthands])
                 raise InputError(f"{self.name} has no key {name!r}; {hint}")
         if missing := [
             n for n, key in self.keys.items() if key.default is None and n not in values

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import pyopencl as cl
@@ -19,7 +18,7 @@ from tuner.dispatch.recording import Recording, requested_recordings
 from tuner.dispatch.winners import Winners
 from tuner.errors import InputError, InputTypeError
 from tuner.opencl.drivers import describe
-from tuner.paths import StrPath
+from tuner.paths import StrPath, as_path
 from tuner.plan import Target
 from tuner.table.lookup import Choice
 from tuner.workload import Layer, read_workload
@@ -92,7 +91,7 @@ class Engine:
     @contextmanager
     def record(self, path: StrPath) -> Iterator[None]:
         """Write the problems that are called within the block to a CSV or JSON workload."""
-        recording, lane = Recording(Path(path)), self._lane
+        recording, lane = Recording(as_path(path, "a recording")), self._lane
         with lane.lock:
             lane.recordings += (recording,)
         try:

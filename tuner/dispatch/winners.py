@@ -1,14 +1,12 @@
 """Where a dispatcher's winners come from: a table or a database, and the shipped tables."""
 
-from pathlib import Path
-
 import pyopencl as cl
 
 from tuner.declare import Kernel, builtin_kernels, load_kernel
 from tuner.device import DeviceModel
 from tuner.dispatch.binder import warn_caller
 from tuner.errors import InputError, TunerError
-from tuner.paths import StrPath, database_path
+from tuner.paths import StrPath, as_path, database_path
 from tuner.plan import Target
 from tuner.store.reader import read_entries
 from tuner.table import Entry, jsonfile
@@ -32,7 +30,7 @@ class Winners:
             raise InputError("tune_on_miss stores its winners in a database, so give no table")
         self._db = database_path(db).absolute()
         self._own: list[Entry] = (
-            read_entries(self._db) if table is None else jsonfile.load(Path(table))
+            read_entries(self._db) if table is None else jsonfile.load(as_path(table, "table"))
         )
         self._shipped = shipped_entries() if shipped or (shipped is None and not table) else ()
         self._on_miss = None

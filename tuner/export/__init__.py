@@ -8,6 +8,7 @@ import importlib
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from os.path import realpath
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,7 +53,7 @@ def within(entries: "list[Entry]", layers: "list[Layer] | None") -> "list[Entry]
 
 
 def export(file_format: str, request: Request) -> None:
-    output, database = request.output.resolve(), request.database.resolve()
+    output, database = Path(realpath(request.output)), Path(realpath(request.database))
     if output == database:
         raise InputError(f"{request.output} is the database itself; choose another output")
     if database.is_relative_to(output):

@@ -33,7 +33,8 @@ class Formula:
     def __init__(self, text: str) -> None:
         self.text = " ".join(text.split())
         if len(self.text) > MAX_FORMULA_LENGTH:
-            raise InputError(f"a formula is longer than the limit of {MAX_FORMULA_LENGTH:,}")
+            limit = f"{MAX_FORMULA_LENGTH:,} characters"
+            raise InputError(f"a formula is longer than the limit of {limit}")
         try:
             with warnings.catch_warnings(action="ignore"):
                 self._tree = ast.parse(self.text, mode="eval").body

@@ -4,7 +4,16 @@ from pathlib import Path
 from typing import Any
 
 from tuner.errors import InputError, suggest
-from tuner.foreign.results import Result, ResultSet, failed, label, member, problem_of, timed
+from tuner.foreign.results import (
+    Result,
+    ResultSet,
+    as_number,
+    failed,
+    label,
+    member,
+    problem_of,
+    timed,
+)
 
 TITLE = "T4 results"
 SCHEMA_VERSION = "1.0.0"
@@ -67,9 +76,10 @@ def _result(entry: dict[str, Any], params: dict[str, Any], unit: object) -> Resu
 
 
 def _mean(times: object) -> object:
-    if isinstance(times, list) and times and all(type(t) in (int, float) for t in times):
-        return sum(max(min(time, 1e300), -1e300) for time in times) / len(times)
-    return times
+    numbers = list(map(as_number, times)) if isinstance(times, list) else []
+    if not numbers or None in numbers:
+        return times
+    return sum(max(min(number or 0, 1e300), -1e300) for number in numbers) / len(numbers)
 
 
 def _seconds(unit: object) -> float:

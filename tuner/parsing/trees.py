@@ -42,6 +42,7 @@ def parse_toml(text: str, path: Path) -> dict[str, Any]:
 
 
 def check_tree(tree: Any) -> None:
+    """Refuse deep nesting, going level by level so as not to recurse."""
     level = [tree] if isinstance(tree, dict | list) else []
     for _ in range(MAX_NESTING):
         level = [

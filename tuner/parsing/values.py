@@ -2,6 +2,7 @@
 
 import numbers
 import re
+from collections.abc import Iterable
 
 from tuner.errors import InputError
 
@@ -19,10 +20,18 @@ _DTYPES = {
     **{f"{short}{bits}": f"float{bits}" for short in ("f", "fp") for bits in (16, 32, 64)},
     "single": "float32",
 }
+_BLANKS = "_'\u2019 \xa0\u2009\u202f"  # that set thousands apart
 # Three zeros after a point may be thousands, unless more than three digits stand before it.
 _WHOLE_NUMBER = re.compile(
-    r"[+-]?(?!\d{1,3}\.000$)(\d{1,30}|\d{1,3}([,_'\u2019 \xa0\u2009\u202f]\d{3}){1,9})(\.0*)?"
+    rf"[+-]?(?!\d{{1,3}}\.000$)(\d{{1,30}}|\d{{1,3}}([,{_BLANKS}]\d{{3}}){{1,9}})(\.0*)?"
 )
+# By its decimal mark: a number whose thousands may be set apart.
+_REAL_NUMBERS = {
+    mark: re.compile(
+        rf"[+-]?(\d+|[1-9]\d{{0,2}}([{other}{_BLANKS}]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
 
 
 def plain(word: str) -> str:
@@ -42,6 +51,31 @@ def whole_number(name: str, value: object) -> int:
     if not is_whole_number(text):
         raise InputError(f"{name} must be a whole number such as 1024, not {value!r:.80}")
     return int(re.sub(r"[^\d-]", "", text.partition(".")[0]))
+
+
+def decimal_mark_of(cells: Iterable[str]) -> str | None:
+    """One cell such as 3,87 or 0.5 settles what 1,024 means in a whole file."""
+    marks = set()
+    for cell in cells:
+        fitting = [mark for mark, number in _REAL_NUMBERS.items() if number.fullmatch(cell)]
+        if fitting == ["."]:
+            return "."
+        marks.add("".join(fitting))
+    return "," if "," in marks else None
+
+
+def real_number(text: str, decimal_mark: str | None) -> float | None:
+    """Return None for what is no number. Without a known decimal mark, it is the point."""
+    for mark in (
+        decimal_mark or ".",
+        ",",
+    ):  # a comma that cannot be for thousands is decimal in any file
+        if _REAL_NUMBERS[mark].fullmatch(text):
+            return float(re.sub(rf"[^\deE+{mark}-]", "", text).replace(",", "."))
+    try:
+        return float(text)
+    except ValueError:
+        return None
 
 
 def flag(name: str, value: object) -> int:

@@ -12,15 +12,12 @@ from tuner.foreign import read_document, read_results
 from tuner.limits import MAX_PARAMETERS, MAX_RECORDED_VALUES, MAX_RECORDING_BYTES
 from tuner.parsing.sheet import Header, Row, Sheet
 from tuner.parsing.text import read_text
-from tuner.parsing.values import FLAGS, is_whole_number, plain, whole_number
+from tuner.parsing.values import FLAGS, decimal_mark_of, plain, real_number
 
 Value = float | str
 
 _TIME = "time_ms"
 _NO_TIME = ("", "na", "null", "none")  # as `plain` leaves them, so also `-` and `#N/A`
-_GROUPED = re.compile(r"[1-9]\d{0,2},\d{3}")
-_DECIMAL_COMMA = re.compile(r"[+-]?(\d+|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d+)?")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ def _read_results(path: Path) -> Recording:
         warnings.warn(f"{path} holds {len(sets)} spaces; using {which}", TunerWarning, stacklevel=2)
     names = list(dict.fromkeys(name for result in chosen.results for name in result.params))
     columns = {
-        key: _values([str(result.params.get(name, "")) for result in chosen.results])
+        key: _values([str(result.params.get(name, "")) for result in chosen.results], ".")
         for key, name in zip(_keys(path, names), names, strict=True)
     }
     return Recording(path, columns, [r.time_s and 1000 * r.time_s for r in chosen.results])
@@ -76,14 +73,15 @@ def _read_csv(path: Path) -> Recording:
         if len(row.cells) <= max(named[-1], at):
             width = len(header.cells)
             raise sheet.error(row.line, f"{len(row.cells)} cells, but the header has {width}")
-    columns = {index: _values([row.cells[index] for row in rows]) for index in named}
+    mark = decimal_mark_of({cell for row in rows for cell in row.cells})
+    columns = {index: _values([row.cells[index] for row in rows], mark) for index in named}
     parameters = _parameters(columns, at)
     if ignored := [header.cells[index] for index in named if index not in parameters]:
         message = f"{path}: ignored as results: {', '.join(ignored)}; parameters go before {_TIME}"
         warnings.warn(message, TunerWarning, stacklevel=2)
     keys = _keys(path, [header.cells[index] for index in parameters])
     chosen = {key: columns[index] for key, index in zip(keys, parameters, strict=True)}
-    return Recording(path, chosen, _times(sheet, rows, at))
+    return Recording(path, chosen, [_time(sheet, row, at, mark) for row in rows])
 
 
 def _find_header(sheet: Sheet, path: Path) -> Header:
@@ -99,9 +97,9 @@ def _find_header(sheet: Sheet, path: Path) -> Header:
 def _is_remark(row: Row, named: Sequence[int]) -> bool:
     """A section's title, a footnote or a row of totals lacks values that a config has."""
     filled = [cell for cell in row.cells if cell]
-    if len(filled) == 1 and filled[0][0].isalpha() and not re.search(r"[,;\t|]\d", filled[0]):
+    if len(filled) == 1 and not filled[0][0].isdigit() and not re.search(r"[,;\t|]\d", filled[0]):
         return len(named) > 1 or len(row.cells) == 1
-    return filled[0][0].isalpha() and row.says_total and plain(filled[0]) != "sum"
+    return row.says_total and plain(filled[0]) != "sum"  # a likely value of a parameter
 
 
 def _keys(path: Path, names: Sequence[str]) -> list[str]:
@@ -124,43 +122,20 @@ def _parameters(columns: Mapping[int, list[Value]], time_at: int) -> list[int]:
     ]
 
 
-def _values(cells: Sequence[str]) -> list[Value]:
+def _values(cells: Sequence[str], decimal_mark: str | None) -> list[Value]:
     distinct = set(cells)
     if all(cell.lower() in FLAGS for cell in distinct):
         return [float(FLAGS[cell.lower()]) for cell in cells]
-    comma = _has_decimal_commas(distinct)
-    numbers = {cell: _number(cell, comma) for cell in distinct}
+    numbers = {cell: real_number(cell, decimal_mark) for cell in distinct}
     read = {c: c if n is None or not math.isfinite(n) else n for c, n in numbers.items()}
     return [read[cell] for cell in cells]
 
 
-def _times(sheet: Sheet, rows: Sequence[Row], at: int) -> list[float | None]:
-    cells = {row.cells[at] for row in rows}
-    comma = _has_decimal_commas(cells)
-    point = any("." in cell for cell in cells)
-    times = []
-    for row in rows:
-        cell = row.cells[at]
-        if not comma and not point and _GROUPED.fullmatch(cell):
-            either = f"{cell.replace(',', '.')} or {cell.replace(',', '')}"
-            raise sheet.error(row.line, f"{_TIME} is {cell!r}; write it as {either}")
-        if (ms := _number(cell, comma)) is None and plain(cell) not in _NO_TIME:
-            raise sheet.error(row.line, f"{_TIME} is {cell!r:.40}; expected a number, or nothing")
-        times.append(ms if ms is not None and 0 < ms < math.inf else None)
-    return times
-
-
-def _has_decimal_commas(cells: set[str]) -> bool:
-    """One cell such as 3,87 settles what the comma in 1,024 means for its whole column."""
-    return any(_DECIMAL_COMMA.fullmatch(cell) and not _THOUSANDS.fullmatch(cell) for cell in cells)
-
-
-def _number(cell: str, decimal_comma: bool) -> float | None:
-    if decimal_comma and _DECIMAL_COMMA.fullmatch(cell):
-        cell = cell.replace(".", "").replace(",", ".")
-    elif _THOUSANDS.fullmatch(cell):
-        cell = cell.replace(",", "")
-    try:
-        return float(cell)
-    except ValueError:
-        return float(whole_number(_TIME, cell)) if is_whole_number(cell) else None
+def _time(sheet: Sheet, row: Row, at: int, decimal_mark: str | None) -> float | None:
+    cell = row.cells[at]
+    if decimal_mark is None and re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
+        either = f"{cell.replace(',', '.')} or {cell.replace(',', '')}"
+        raise sheet.error(row.line, f"{_TIME} is {cell!r}; write it as {either}")
+    if (ms := real_number(cell, decimal_mark)) is None and plain(cell) not in _NO_TIME:
+        raise sheet.error(row.line, f"{_TIME} is {cell!r:.40}; expected a number, or nothing")
+    return ms if ms is not None and 0 < ms < math.inf else None

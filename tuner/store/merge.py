@@ -74,6 +74,9 @@ def _copy(path: Path, snapshot: Path) -> None:
         with reading(path) as source:
             if stored_revision(source, path) is None:
                 raise StoreError(f"{path} is a SQLite file, but not a database of this tuner")
+            stored_code = "SELECT type, name FROM sqlite_master WHERE type IN ('trigger', 'view')"
+            for kind, name in source.execute(stored_code).fetchall():  # reading would run its SQL
+                raise StoreError(f"{path} holds the {kind} {name!r}, and ours hold none; drop it")
             check_pages(source, path)
             try:
                 with closing(sqlite3.connect(snapshot)) as copy:

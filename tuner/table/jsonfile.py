@@ -88,7 +88,7 @@ def _entries(device: Any) -> list[Entry]:
 
 def _entry(model: DeviceModel, entry: Any) -> Entry:
     given = _field(entry, "problem", dict)
-    problem = {key: _problem_value(given, key) for key in given}
+    problem = {key: _problem_value(key, value) for key, value in given.items()}
     if not (configs := tuple(_each(entry, "configs", _ranked))):
         raise InputError("it has no configs")
     has_default = entry.get("default_time_ns") is not None
@@ -97,17 +97,16 @@ def _entry(model: DeviceModel, entry: Any) -> Entry:
     return Entry(model, driver, kernel, problem, configs, default)
 
 
-def _problem_value(problem: dict[str, Any], key: str) -> int | str:
-    value = problem[key]
+def _problem_value(key: str, value: object) -> int | str:
     if isinstance(value, str) and not is_whole_number(value):
         return dtype_name(value) if key == "dtype" else value
-    return _number(problem, key)
+    return _integer(key, value, 0)
 
 
 def _ranked(item: Any) -> Ranked:
     params = _field(item, "params", dict)
-    values = {name: _number(params, name, least=-(2**63)) for name in params}
-    config = Config.of(_field(item, "family", str), values)
+    values = [(name, _integer(name, value, -(2**63))) for name, value in sorted(params.items())]
+    config = Config(_field(item, "family", str), tuple(values))
     times = (_number(item, name, least=int(name == "time_ns")) for name in _TIMES)
     return Ranked(config, _field(item, "source_hash", str), *times)
 
@@ -124,7 +123,10 @@ def _each(table: Any, name: str, read: Callable[[Any], T]) -> list[T]:
 
 
 def _number(table: Any, name: str, least: int = 0) -> int:
-    value = _field(table, name, object)
+    return _integer(name, _field(table, name, object), least)
+
+
+def _integer(name: str, value: object, least: int) -> int:
     number = int(value) if isinstance(value, int) else whole_number(repr(name), value)
     if not least <= number < 2**63:
         raise InputError(f"{name!r} must be from {least} to 2^63 - 1, not {value!r:.80}")

@@ -48,7 +48,8 @@ def tune(
 
     Raises `TunerError` if no problem gets a winner, and warns of each that is left without one.
     """
-    given = [shapes] if isinstance(shapes, Mapping) else list(shapes or ())
+    many = isinstance(shapes, Iterable) and not isinstance(shapes, Mapping)
+    given: list[Any] = [] if shapes is None else [*shapes] if many else [shapes]
     if not all(isinstance(shape, Mapping) for shape in given):
         raise InputTypeError("shapes must be a list of dicts, such as [dict(m=64, n=64, k=64)]")
     started = clock.monotonic() if cluster is None else None  # waiting for workers does not count

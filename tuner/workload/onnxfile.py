@@ -1,9 +1,10 @@
 """Workloads from ONNX models. Each kernel translates its operators in `tuner/ops/NAME/onnx.py`."""
 
+import graphlib
 import importlib
 import importlib.util
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from onnx import helper, inliner
 
 from tuner.declare import Kernel, builtin_kernels
 from tuner.errors import InputError
-from tuner.limits import MAX_ONNX_BYTES
+from tuner.limits import MAX_ONNX_BYTES, MAX_ONNX_NODES
 from tuner.parsing.text import read_bytes
 from tuner.workload.layer import Layer
 from tuner.workload.onnxshapes import Shapes
@@ -64,17 +65,33 @@ def _load(path: Path) -> onnx.ModelProto:
     data = bytes(read_bytes(path, MAX_ONNX_BYTES))
     try:
         model = onnx.load_model_from_string(data)
+        if _inlined_nodes(model) > MAX_ONNX_NODES:
+            raise InputError(f"{path} has more than the limit of {MAX_ONNX_NODES:,} nodes")
         model = inliner.inline_local_functions(model) if model.functions else model
+    except InputError:
+        raise
     except Exception as error:  # protobuf's and onnx's errors share no base class
         raise InputError(f"{path} is not a valid ONNX model: {error}") from error
     if not model.graph.node:
         raise InputError(f"{path} is not a valid ONNX model: it has no nodes")
-    for node in model.graph.node:
-        for one in (node, *_nested(node)):
-            # protobuf gives bytes for a name that is not UTF-8.
-            if not all(isinstance(name, str) for name in (one.op_type, one.name, *one.output)):
-                raise InputError(f"{path} is not a valid ONNX model: a node's name is not text")
+    for node in _with_nested(model.graph.node):
+        # protobuf gives bytes for a name that is not UTF-8.
+        if not all(isinstance(name, str) for name in (node.op_type, node.name, *node.output)):
+            raise InputError(f"{path} is not a valid ONNX model: a node's name is not text")
     return model
+
+
+def _inlined_nodes(model: onnx.ModelProto) -> int:
+    """Count without inlining: functions that each call the next twice double at every level."""
+
+    def calls(nodes: Iterable[onnx.NodeProto]) -> list[tuple[str, str, str]]:
+        return [(node.domain, node.op_type, node.overload) for node in _with_nested(nodes)]
+
+    bodies = {(f.domain, f.name, f.overload): calls(f.node) for f in model.functions}
+    sizes: dict[tuple[str, str, str], int] = {}
+    for name in graphlib.TopologicalSorter(bodies).static_order():
+        sizes[name] = max(sum(sizes[called] for called in bodies.get(name, ())), 1)
+    return sum(sizes.get(called, 1) for called in calls(model.graph.node))
 
 
 def _translators(reading: Reading) -> Iterator[tuple[str, tuple[Kernel, Translator]]]:
@@ -89,6 +106,10 @@ def _nested(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
     """Yield the nodes in a branch or a loop, of which nothing says how often they run."""
     for attribute in node.attribute:
         for graph in (attribute.g, *attribute.graphs):
-            for inner in graph.node:
-                yield inner
-                yield from _nested(inner)
+            yield from _with_nested(graph.node)
+
+
+def _with_nested(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    for node in nodes:
+        yield node
+        yield from _nested(node)

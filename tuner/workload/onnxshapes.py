@@ -42,7 +42,7 @@ class Shapes:
         inputs = [value for value in graph.input if value.name not in self._types]
         symbols = [symbol for value in inputs for symbol in _symbols(value).values()]
         for name in dims.keys() - symbols:
-            hint = suggest(str(name), symbols) if symbols else "all its sizes are fixed"
+            hint = suggest(name, symbols) if symbols else "all its sizes are fixed"
             raise InputError(f"the model has no symbolic dimension {name!r}; {hint}")
         self.unset = [symbol for symbol in dict.fromkeys(symbols) if symbol not in dims]
         sizes = {name: int(Key(name, minimum=1).read(size)) for name, size in dims.items()}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from tuner.declare import Kernel
+from tuner.declare.problem import Key
 from tuner.errors import InputError, InputTypeError, suggest
 from tuner.limits import MAX_WORKLOAD_BYTES
 from tuner.parsing.text import read_text
@@ -54,7 +55,9 @@ def read_workload(
     """Read a file, or a built-in workload by its name. With a kernel, only its layers are kept."""
     if not isinstance(dims or {}, Mapping):
         raise InputTypeError(f"dims must be a dict, such as dict(batch=1), not {dims!r:.80}")
-    layers = merged(_read(_locate(workload), Reading(kernel, defaults or {}, dims or {}, skipped)))
+    reading = Reading(kernel, defaults or {}, dims or {}, skipped)
+    _check_defaults(reading)
+    layers = merged(_read(_locate(workload), reading))
     wanted = [layer for layer in layers if kernel in (None, layer.kernel)]
     others = ", ".join(
         sorted({one.kernel.name for one in layers if kernel not in (None, one.kernel)})
@@ -66,6 +69,14 @@ def read_workload(
     if others:
         skipped(f"the problems of {others}")
     return wanted
+
+
+def _check_defaults(reading: Reading) -> None:
+    """A misspelt `--dtype` is no fault of the file's first row."""
+    for name, value in reading.defaults.items():
+        keys = [kernel.keys[name] for kernel in reading.kernels.values() if name in kernel.keys]
+        if choices := tuple(dict.fromkeys(choice for key in keys for choice in key.choices)):
+            Key(name, choices=choices).read(value)
 
 
 def _locate(workload: StrPath) -> Path:

@@ -1,0 +1,33 @@
+"""The C library gives the compiler a family's options, each on its condition."""
+
+import pytest
+
+from tests.mobile.building import Export, run
+
+pytestmark = pytest.mark.system
+
+DECLARATION = '''
+name = "adder"
+reference = "reference.py:add"
+default_shapes = [{ generous = 0 }, { generous = 1 }]
+options = { "-DBASE=10" = 1, "-DBONUS=5" = "generous" }
+problem = { generous = false }
+arguments = { y = { dtype = "int32", shape = [1], output = true } }
+launch = { kernel = "add", args = ["y"], global = [1] }
+source = """
+#ifndef BONUS
+#define BONUS 0
+#endif
+__kernel void add(__global int* y) { y[0] = BASE + BONUS; }
+"""
+'''
+
+
+def test_the_self_test_passes_with_and_without_an_option(cli, db, driver, tmp_path):
+    (kernel := tmp_path / "adder.toml").write_text(DECLARATION)
+    (tmp_path / "reference.py").write_text("def add(generous):\n    return [10 + 5 * generous]\n")
+    cli("tune", "--kernel", kernel, "--trials", 1)
+    cli("export", "--kernel", kernel, "--format", "c", "--output", tmp_path / "library")
+    export = Export(tmp_path / "library", tmp_path / "build", flags=["-O0"])
+    said = run(export.build / "tuner_selftest", env=driver).stdout
+    assert "2 passed, 0 failed" in said
