@@ -8,7 +8,7 @@ import pytest
 
 import tuner
 from tests.devices import H100
-from tests.gemm.test_families import PACKED, TILED, check_product, embed
+from tests.gemm.test_families import FAMILIES, PACKED, TILED, check_product, embed
 from tuner.config import Config
 from tuner.opencl.drivers import describe
 from tuner.plan import Target
@@ -44,7 +44,7 @@ def test_beta_0_keeps_nan_out_of_a_fused_call_and_its_edge_tiles(crowned, family
         np.testing.assert_array_equal(whole.get()[: out.size], np.nan if beta else 18)
 
 
-@pytest.mark.parametrize("family", ["plain", "small", "tiled", "packed", "dot", "axpy", "mobile"])
+@pytest.mark.parametrize("family", FAMILIES)
 def test_every_family_sums_4096_halves_exactly(crowned, family):
     unsplit = {"tiled": TILED, "packed": PACKED}.get(family)
     shape = {"m": 3, "n": 20, "k": 4096, "trans_b": family == "dot", "dtype": "float16"}

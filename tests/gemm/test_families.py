@@ -10,7 +10,12 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-FAMILIES = ["plain", "small", "tiled", "packed", "dot", "axpy", "mobile"]
+from tests.devices import INTEL_CPU
+from tuner import load_kernel
+from tuner.plan import Target
+
+GEMM = load_kernel("gemm")
+FAMILIES = sorted(Target(GEMM, GEMM.problem(dict.fromkeys("mnk", 8)), INTEL_CPU).families)
 
 
 def integers(rng, shape, dtype):

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from tests.gemm.test_families import FAMILIES
+
 pytestmark = pytest.mark.system
 
 # Runs sampled configs on buffers of the exact size, so that any step outside is seen.
@@ -64,7 +66,7 @@ def simulate(family, tmp_path, short=0):
     return log.read_text()
 
 
-@pytest.mark.parametrize("family", ["plain", "small", "tiled", "packed", "dot", "axpy", "mobile"])
+@pytest.mark.parametrize("family", FAMILIES)
 def test_no_race_and_no_stray_access(family, tmp_path):
     assert simulate(family, tmp_path) == ""
 
