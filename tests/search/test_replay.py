@@ -82,6 +82,11 @@ def test_a_file_settles_what_its_commas_and_points_mean(write):
     assert {config.params["x"]: ms for config, ms in times.items()} == {1024: 1024, 2: 3.5}
 
 
+def test_no_config_is_lost_to_a_spelling(write):
+    assert len(Replay.load(write("axis,time_ms\nn,1\nf,2\n")).times_ms) == 2
+    assert len(Replay.load(write("time_ms,x\n#N/A,1\n2,2\n")).times_ms) == 2
+
+
 def test_a_repeated_config_keeps_its_best_time(write):
     assert best_ms(write("x,time_ms\n1,\n1,2\n1,3\n1,\n")) == [2]
 

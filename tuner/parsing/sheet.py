@@ -11,7 +11,7 @@ from tuner.errors import InputError
 from tuner.limits import MAX_COLUMNS, MAX_HEADER_LINE, MAX_ROWS
 from tuner.parsing.values import plain
 
-_COMMENT = re.compile(r"#(?!\d)")
+_COMMENT = re.compile(r"#(?!\d|N/A$)")
 _TOTALS = ("total", "totals", "sum", "grandtotal")
 # What spreadsheets put around a number so that it stays text: ="1024" and '1024.
 _DRESSED = re.compile(r"""="([^"]*)"|'([\d.,]+)""")

@@ -124,7 +124,8 @@ def _parameters(columns: Mapping[int, list[Value]], time_at: int) -> list[int]:
 
 def _values(cells: Sequence[str], decimal_mark: str | None) -> list[Value]:
     distinct = set(cells)
-    if all(cell.lower() in FLAGS for cell in distinct):
+    words = {cell.lower() for cell in distinct}
+    if words <= FLAGS.keys() and len({FLAGS[word] for word in words}) == len(words):
         return [float(FLAGS[cell.lower()]) for cell in cells]
     numbers = {cell: real_number(cell, decimal_mark) for cell in distinct}
     read = {c: c if n is None or not math.isfinite(n) else n for c, n in numbers.items()}
