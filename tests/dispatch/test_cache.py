@@ -95,7 +95,8 @@ def test_clearing_spares_other_files(queue, cache):
 
 def test_a_cache_that_cannot_be_written_only_costs_time(queue, cache, scale):
     cache.parent.write_text("a file where the folder should be")
-    assert (tuner.Dispatcher(queue).run(scale, x=np.ones(5, "f4")) == 2).all()
+    with pytest.warns(tuner.TunerWarning, match="the cache keeps nothing new"):
+        assert (tuner.Dispatcher(queue).run(scale, x=np.ones(5, "f4")) == 2).all()
 
 
 def test_a_recorded_application_can_be_compiled_ahead(queue, cache, tmp_path, cli, monkeypatch):
