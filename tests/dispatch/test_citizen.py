@@ -167,6 +167,8 @@ def test_a_repeated_call_still_checks_its_scalars(queue, alpha):
     d.gemm(a, a)
     with pytest.raises(tuner.InputTypeError, match="alpha"):
         d.gemm(a, a, alpha=alpha)
+    with pytest.raises(tuner.InputError, match="alpha is too large"):
+        d.gemm(a, a, alpha=10**400)
 
 
 def test_an_array_past_the_limit_is_refused_before_anything_is_built(queue, scale, monkeypatch):

@@ -67,6 +67,17 @@ def test_a_table_that_was_edited_reads_the_same_or_says_where_it_is_wrong(write)
         jsonfile.load(write("wrong.json", json.dumps(table)))
 
 
+def test_an_edited_problem_of_a_built_in_kernel_is_read_as_a_shape(write):
+    table = copy.deepcopy(TABLE)
+    entry = table["devices"][0]["entries"][0]
+    entry |= {"kernel": "gemm", "problem": {"m": 8, "n": 8, "k": 8, "trans_b": "yes"}}
+    (read,) = jsonfile.load(write("a.json", json.dumps(table)))
+    assert read.problem["trans_b"] == 1
+    entry["problem"] = {"m": 8, "n": 8, "k": 8, "bacth": 2}
+    with pytest.raises(tuner.InputError, match=r"entries\[0\]: .*did you mean 'batch'"):
+        jsonfile.load(write("b.json", json.dumps(table)))
+
+
 @pytest.mark.system  # a whole tuning, for which the standard tier has no time
 def test_every_path_may_hold_blanks_and_accents(write, cli):
     write("l'entête.cl", "#define TIMES *\n")

@@ -9,7 +9,7 @@ import pyopencl as cl
 
 from tuner.declare.kernel import resolve_dtype
 from tuner.dispatch.scratch import ScratchPool
-from tuner.errors import DeviceError, InputTypeError
+from tuner.errors import DeviceError, InputError, InputTypeError
 from tuner.opencl import programs
 from tuner.plan import Plan, Program, Step, Target
 from tuner.table.lookup import Choice
@@ -61,7 +61,11 @@ class BoundPlan:
             if type(value) is not float and not isinstance(value, numbers.Real):
                 raise InputTypeError(f"{name} must be a real number, not {type(value).__name__}")
         for kernel, index, which in self._scalar_slots:
-            kernel.set_arg(index, self.scalar_types[which](scalars[which]))
+            try:
+                kernel.set_arg(index, self.scalar_types[which](scalars[which]))
+            except OverflowError:
+                name, kind = list(self.target.kernel.scalars)[which], self.scalar_types[which]
+                raise InputError(f"{name} is too large for a {kind.__name__}") from None
         self.scalars = scalars
 
     def set_scratch(self, pool: ScratchPool) -> None:

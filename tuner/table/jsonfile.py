@@ -1,12 +1,14 @@
 """The JSON form of a table. docs/storage.md describes it."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeVar
 
 from tuner.config import Config
+from tuner.declare import Kernel, builtin_kernels, load_kernel
 from tuner.device import DeviceModel
 from tuner.errors import InputError, closest, suggest
 from tuner.limits import MAX_TABLE_BYTES
@@ -35,11 +37,12 @@ def dumps(entries: Iterable[Entry]) -> str:
     return json.dumps({"format": FORMAT, "version": VERSION, "devices": devices}, indent=1) + "\n"
 
 
-def load(path: Path) -> list[Entry]:
-    return from_json(parse_json(read_text(path, MAX_TABLE_BYTES), path), str(path))
+def load(path: Path, check_keys: bool = True) -> list[Entry]:
+    """Without `check_keys` no declaration is loaded, and problems are taken as they stand."""
+    return from_json(parse_json(read_text(path, MAX_TABLE_BYTES), path), str(path), check_keys)
 
 
-def from_json(document: Any, name: str) -> list[Entry]:
+def from_json(document: Any, name: str, check_keys: bool = True) -> list[Entry]:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{name} is not a table: `tuner export --format json` writes one")
     try:
@@ -49,7 +52,8 @@ def from_json(document: Any, name: str) -> list[Entry]:
                 f"it has format version {version}, and this release reads up to {VERSION};"
                 " upgrade opencl-tuner"
             )
-        return [entry for entries in _each(document, "devices", _entries) for entry in entries]
+        read = partial(_entries, known=builtin_kernels() if check_keys else ())
+        return [entry for entries in _each(document, "devices", read) for entry in entries]
     except InputError as error:
         raise InputError(f"cannot use the table {name}: {error}") from None
 
@@ -76,17 +80,17 @@ def _entry_to_json(entry: Entry) -> dict[str, Any]:
     }
 
 
-def _entries(device: Any) -> list[Entry]:
+def _entries(device: Any, known: Container[str]) -> list[Entry]:
     vendor, name, driver_kind, category = (
         _field(device, key, str) for key in ("vendor", "name", "driver_kind", "category")
     )
     if category not in _CATEGORIES:
         raise InputError(f"unknown category {category!r:.80}; {suggest(category, _CATEGORIES)}")
     model = DeviceModel(vendor, name, _number(device, "compute_units"), driver_kind, category)
-    return _each(device, "entries", lambda entry: _entry(model, entry))
+    return _each(device, "entries", lambda entry: _entry(model, entry, known))
 
 
-def _entry(model: DeviceModel, entry: Any) -> Entry:
+def _entry(model: DeviceModel, entry: Any, known: Container[str]) -> Entry:
     given = _field(entry, "problem", dict)
     problem = {key: _problem_value(key, value) for key, value in given.items()}
     if not (configs := tuple(_each(entry, "configs", _ranked))):
@@ -94,7 +98,17 @@ def _entry(model: DeviceModel, entry: Any) -> Entry:
     has_default = entry.get("default_time_ns") is not None
     default = _number(entry, "default_time_ns") if has_default else None
     driver, kernel = _field(entry, "driver", str), _field(entry, "kernel", str)
+    if kernel in known and not _is_as_stored(declared := load_kernel(kernel), problem):
+        problem = dict(declared.canonical(declared.problem(problem)))
     return Entry(model, driver, kernel, problem, configs, default)
+
+
+def _is_as_stored(kernel: Kernel, problem: dict[str, int | str]) -> bool:
+    """An edited problem is read as a shape is, since it would otherwise never match."""
+    return all(
+        (key := kernel.keys.get(name)) and (value in key.choices or isinstance(value, int))
+        for name, value in problem.items()
+    )
 
 
 def _problem_value(key: str, value: object) -> int | str:

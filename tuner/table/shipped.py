@@ -33,4 +33,5 @@ def untuned() -> Selector:
 
 @lru_cache(1)
 def _read(folder: Path) -> tuple[Entry, ...]:
-    return tuple(entry for path in sorted(folder.glob("*.json")) for entry in jsonfile.load(path))
+    tables = (jsonfile.load(path, check_keys=False) for path in sorted(folder.glob("*.json")))
+    return tuple(entry for table in tables for entry in table)
