@@ -1,8 +1,6 @@
 import ctypes
 import os
-import resource
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
 from typer.testing import CliRunner
@@ -28,22 +26,6 @@ def command(db, endpoint, monkeypatch):
         return done.stderr
 
     return run
-
-
-@pytest.fixture
-def full_disk():
-    """Within the block no file grows past `room` bytes, in this process or its new children."""
-
-    @contextmanager
-    def limited(room):
-        before = resource.getrlimit(resource.RLIMIT_FSIZE)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
-        try:
-            yield
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, before)
-
-    return limited
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import stat
 import subprocess
 import sys
 import tempfile
+from multiprocessing import forkserver
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from tests.mishaps.samples import (
     kernel_tuner_cache,
     tables,
 )
+from tests.mishaps.victim import on_a_full_disk
 from tuner.files import write_atomically
 from tuner.measure.endpoint import choose_endpoint
 from tuner.store import database
@@ -42,6 +44,7 @@ WRITERS = [*(("export", "--format", f) for f in ("json", "csv", "t4", "optuna", 
 @pytest.fixture
 def scratch(tmp_path, monkeypatch):
     """The system's folder of temporary files."""
+    forkserver.ensure_running()  # with its socket elsewhere
     (folder := tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     return folder
@@ -57,33 +60,30 @@ def imports(command, endpoint, tmp_path_factory):
 
 
 @pytest.mark.parametrize("writer", WRITERS, ids=lambda writer: writer[-1])
-def test_an_earlier_export_stays(command, sound, tmp_path, scratch, full_disk, read_only, writer):
+def test_an_earlier_export_stays(command, sound, tmp_path, scratch, read_only, writer):
     args = (*writer, "--db", sound, "-o", tmp_path / "exports" / "output")
     command(*args)
     before = contents(tmp_path)
-    with full_disk(100):
-        assert "cannot write" in command(*args, status=1)
+    assert "cannot write" in on_a_full_disk(100, *args)
     for files in (True, False):
         message = read_only(tmp_path / "exports", lambda: command(*args, status=1), files)
         assert "cannot write" in message
     assert contents(tmp_path) == before
 
 
-def test_an_import_without_room_changes_nothing(command, db, sound, imports, scratch, full_disk):
+def test_an_import_without_room_changes_nothing(command, db, sound, imports, scratch):
     before = tables(shutil.copy(sound, db))
     for path in imports:
         for room in (100, db.stat().st_size):
-            with full_disk(room):
-                assert "disk full?" in command("import", path, status=1)
+            assert "disk full?" in on_a_full_disk(room, "import", path)
             assert tables(db) == before
     assert contents(scratch) == {}
     command("import", *imports)
     assert len(tables(db)["winners"]) == 3 + 40
 
 
-def test_a_database_that_found_no_room_is_made_later(command, db, sound, full_disk):
-    with full_disk(5000):
-        assert "disk full?" in command("import", sound, status=1)
+def test_a_database_that_found_no_room_is_made_later(command, db, sound):
+    assert "disk full?" in on_a_full_disk(5000, "import", sound)
     assert read_entries(db) == []
     command("import", sound)
     assert tables(db) == tables(sound)
@@ -161,7 +161,7 @@ def test_a_compiler_without_room_blames_no_candidate(db, tmp_path, monkeypatch, 
 
 
 def test_a_cache_that_takes_nothing_only_costs_time(
-    command, queue, tmp_path, monkeypatch, full_disk, read_only
+    command, queue, tmp_path, monkeypatch, read_only
 ):
     def dispatch(dtype):
         with pytest.warns(tuner.TunerWarning, match="the cache keeps nothing new") as caught:

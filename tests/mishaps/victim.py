@@ -1,19 +1,22 @@
-"""Runs a command in a process of its own, and kills it while a chosen stretch of work goes on."""
+"""Runs a command in a process of its own, to kill it in mid-work or to deny it room."""
 
 import multiprocessing
 import os
 import pkgutil
+import resource
 import shutil
 import signal
 import sys
 import tempfile
 import time
 import uuid
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
 import psutil
 import pytest
+from typer.testing import CliRunner
 
 from tuner.cli import app
 from tuner.store import engine, versions
@@ -93,6 +96,23 @@ def attempt(work, delay=None):
         assert time.monotonic() < end, f"orphans: {orphans}"
         time.sleep(0.05)
     return Fate(killed, seconds, len(workers))
+
+
+def on_a_full_disk(room, *args):
+    """Run a command that has to fail, as no file can grow past `room` bytes. Return its message."""
+    with ProcessPoolExecutor(1, _processes) as process:
+        job = process.submit(_run_cramped, room, args, dict(os.environ), tempfile.gettempdir())
+        status, message = job.result()
+    assert status == 1, message
+    return message
+
+
+def _run_cramped(room, args, environment, temporary):
+    os.environ.update(environment)
+    tempfile.tempdir = temporary
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+    done = CliRunner().invoke(app, list(map(str, args)), catch_exceptions=False)
+    return done.exit_code, done.stderr
 
 
 def _children(pid):
