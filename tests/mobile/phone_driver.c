@@ -133,12 +133,20 @@ ENTRY cl_mem clCreateImage2D(cl_context context, cl_mem_flags flags, const cl_im
     return REAL(clCreateImage2D)(context, flags, format, width, height, pitch, host, code);
 }
 
+// Logged here, since a driver may refuse a binary before any build.
+ENTRY cl_program clCreateProgramWithBinary(cl_context context, cl_uint count,
+                                           const cl_device_id* devices, const size_t* sizes,
+                                           const unsigned char** data, cl_int* each, cl_int* code) {
+    log_line("load", "");
+    return REAL(clCreateProgramWithBinary)(context, count, devices, sizes, data, each, code);
+}
+
 ENTRY cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id* devices,
                             const char* options, void (*notify)(cl_program, void*), void* data) {
     if (getenv("PHONE_NO_MEMORY")) return CL_OUT_OF_HOST_MEMORY;
     size_t source = 0;
     REAL(clGetProgramInfo)(program, CL_PROGRAM_SOURCE, 0, NULL, &source);
-    log_line(source > 1 ? "compile" : "load", options);
+    if (source > 1) log_line("compile", options);
     char all[2048];
     const int old = strncmp(getenv("PHONE_VERSION"), "OpenCL 1.1", 10) == 0;
     snprintf(all, sizeof all, "%s%s", options, old ? " -cl-std=CL1.1" : "");
@@ -195,14 +203,14 @@ ENTRY cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info what, siz
     X(clGetDeviceIDs) X(clCreateContext) X(clRetainContext) X(clReleaseContext) \
     X(clCreateCommandQueue) X(clGetCommandQueueInfo) X(clRetainCommandQueue) \
     X(clReleaseCommandQueue) X(clCreateSubBuffer) X(clGetMemObjectInfo) X(clReleaseMemObject) \
-    X(clCreateProgramWithSource) X(clCreateProgramWithBinary) X(clGetProgramInfo) \
+    X(clCreateProgramWithSource) X(clGetProgramInfo) \
     X(clGetProgramBuildInfo) X(clReleaseProgram) X(clCreateKernel) X(clGetKernelInfo) \
     X(clSetKernelArg) X(clReleaseKernel) X(clEnqueueReadBuffer) X(clEnqueueWriteBuffer) \
     X(clEnqueueCopyBuffer) X(clReleaseEvent) X(clFinish)
 #define CHANGED(X) \
     X(clGetPlatformIDs) X(clGetPlatformInfo) X(clGetDeviceInfo) X(clCreateBuffer) \
     X(clCreateImage2D) X(clBuildProgram) X(clGetKernelWorkGroupInfo) X(clEnqueueNDRangeKernel) \
-    X(clGetEventProfilingInfo)
+    X(clGetEventProfilingInfo) X(clCreateProgramWithBinary)
 
 typedef long forwarded(long, long, long, long, long, long, long, long, long);
 #define FORWARD(name) \

@@ -138,7 +138,9 @@ def test_each_phone_gets_its_own_winner(app, fleet, phones, label):
 
 
 def test_trailing_blanks_do_not_make_a_phone_a_stranger(app, phones):
-    assert app(phones("mali-t760", name="Mali-T760 r0p1  "))["match"] == "exact"
+    padded = {"name": "Mali-T760 r0p1  ", "driver_version": "1.1 "}
+    result = app(phones("mali-t760", **padded))
+    assert (result["match"], result["stale"]) == ("exact", False)
 
 
 @pytest.mark.parametrize(
