@@ -31,7 +31,9 @@ static tuner_gemm_args product(tuner* handle, int m) {
     tuner_gemm_args args = tuner_gemm_defaults(m, N, K);
     succeed(tuner_buffer_create(handle, sizeof a, a, &args.a));
     succeed(tuner_buffer_create(handle, sizeof b, b, &args.b));
-    succeed(tuner_buffer_create(handle, M * N * sizeof(float), NULL, &args.c));
+    float c[M * N];
+    memset(c, 0xff, sizeof c);  // NaN, which a call without beta must not read
+    succeed(tuner_buffer_create(handle, sizeof c, c, &args.c));
     return args;
 }
 
