@@ -9,7 +9,7 @@
 
 #include "opencl_tuner.h"
 
-enum { M = 67, N = 45, K = 130, THREADS = 8 };
+enum { M = 67, N = 45, K = 130, THREADS = 8, CALLS = 200 };
 
 #define CL(name) (__extension__(__typeof__(&name)) dlsym(driver, #name))
 
@@ -45,12 +45,13 @@ static void release(const tuner_gemm_args* args) {
 
 static void* multiply(void* rows) {
     const int m = *(int*)rows;
-    const tuner_gemm_args args = product(t, m);
+    tuner_gemm_args args = product(t, m);
     float c[M * N];
-    for (int i = 0; i < 20; i++) succeed(tuner_gemm(t, &args));
+    // The products add up, so that one launch with another thread's arguments shows.
+    for (int i = 0; i < CALLS; i++, args.beta = 1) succeed(tuner_gemm(t, &args));
     succeed(tuner_buffer_read(t, args.c, sizeof c, c));
     for (int i = 0; i < m * N; i++) {
-        for (int k = 0; k < K; k++) c[i] -= a[i / N * K + k] * b[k * N + i % N];
+        for (int k = 0; k < K; k++) c[i] -= CALLS * a[i / N * K + k] * b[k * N + i % N];
         expect(c[i] != 0 ? TUNER_DEVICE_ERROR : TUNER_OK, TUNER_OK, "a right product");
     }
     release(&args);
