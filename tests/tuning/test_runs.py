@@ -169,7 +169,8 @@ def test_on_a_cpu_nothing_compiles_or_models_during_a_measurement(declare, db, m
 def test_tuning_from_a_script_that_holds_a_context_and_has_no_main_guard(db, tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
-        "import numpy as np, tuner\n"
+        "import os, numpy as np, tuner\n"
+        "os.register_at_fork(after_in_child=os.abort)  # only some drivers survive a fork\n"
         "a = np.arange(64, dtype='f4').reshape(8, 8)\n"
         "before, kept = tuner.gemm(a, a), a.copy()\n"
         "print(len(tuner.tune('gemm', [dict(m=8, n=8, k=8)], trials=2)))\n"
