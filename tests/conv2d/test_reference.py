@@ -1,7 +1,6 @@
 """The reference against ONNX Runtime, which shares no code with it."""
 
 import numpy as np
-import onnxruntime
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,8 +10,12 @@ from tests.conv2d.samples import SIDES, random_operands, random_problem
 from tuner.ops.conv2d.geometry import Options, read_problem
 from tuner.ops.conv2d.reference import conv2d as reference
 
+pytestmark = pytest.mark.system  # ONNX Runtime comes late to each new Python
+
 
 def onnx_conv(x, w, bias, **attributes):
+    import onnxruntime
+
     inputs = {"x": x.astype("f4"), "w": w.astype("f4"), "bias": bias.astype("f4")}
     *given, y = (helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in (*inputs, "y"))
     node = helper.make_node("Conv", inputs, ["y"], **attributes)
