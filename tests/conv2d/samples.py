@@ -10,8 +10,9 @@ from tuner.ops.conv2d.reference import conv2d as reference
 from tuner.tuning.spaces import search_space
 
 KERNEL = load_kernel("conv2d")
-CPU_FAMILIES = ["cpu_direct", "cpu_pointwise", "cpu_depthwise", "cpu_winograd"]
-PORTABLE_FAMILIES = ["plain", "direct", "implicit", "pointwise", "depthwise", "winograd", "mobile"]
+_APPLIES = {name: family.applies for name, family in KERNEL.families.items()}
+CPU_FAMILIES = [name for name, to in _APPLIES.items() if to.categories == ("cpu",)]
+PORTABLE_FAMILIES = [name for name, to in _APPLIES.items() if not (to.categories or to.vendors)]
 SIDES = ("pad_top", "pad_left", "pad_bottom", "pad_right")
 FUSED = {"has_bias": 1, "activation": 1}
 ODD_OFFSETS = {"x_offset": 1, "w_offset": 3, "y_offset": 5, "bias_offset": 1}
