@@ -83,7 +83,9 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
 def _begin(path: Path, stack: ExitStack) -> sqlite3.Connection:
     # `mode=ro` could play no journal back. `rw` creates nothing, and reads a read-only file too.
     uri = f"{path.resolve().as_uri()}?mode=rw"
-    connection = stack.enter_context(closing(sqlite3.connect(uri, BUSY_TIMEOUT_S, uri=True)))
+    connection = stack.enter_context(
+        closing(sqlite3.connect(uri, timeout=BUSY_TIMEOUT_S, uri=True))
+    )
     connection.execute("BEGIN")
     connection.execute("PRAGMA schema_version").fetchall()  # takes the lock
     return connection
