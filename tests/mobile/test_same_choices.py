@@ -53,6 +53,7 @@ STRANGERS = [
     replace(BIG, name="NVIDIA A100", nv_arch=80, compute_units=108),
     replace(BIG, driver_version="600.1"),
     replace(CPU, name="AMD EPYC", platform="Intel(R) OpenCL", vector_width=16),
+    replace(CPU, name="AMD EPYC", platform="Intel(R) OpenCL"),
     Device("Tiny", "Some Maker", max_mem_alloc_size=1 << 28),
 ]
 
@@ -147,7 +148,7 @@ def entries():
 def shipped(entries):
     """Rows of tuned and of similar devices, and some that the user's own take the place of."""
     rng = random.Random(4)
-    devices = [BIG, replace(BIG, name="NVIDIA H200"), replace(CPU, name="Xeon", vector_width=16)]
+    devices = [BIG, replace(BIG, name="NVIDIA H200"), replace(CPU, name="Xeon")]
     rivals = [entry._replace(configs=entry.configs[::-1]) for entry in entries[::5]]
     return rivals + [made_up_entry(rng, device) for device in devices for _ in range(15)]
 

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.devices import H100, INTEL_CPU
 from tuner.config import Config
 from tuner.declare import load_kernel
 from tuner.device import Device
@@ -16,7 +17,7 @@ from tuner.table import Entry, Ranked
 from tuner.table.distance import distance
 from tuner.table.estimate import score
 from tuner.table.index import Index
-from tuner.table.lookup import Selector
+from tuner.table.lookup import Choice, Selector
 
 GPU = Device(
     "NVIDIA H100",
@@ -96,6 +97,26 @@ def test_the_most_similar_device_lends_its_table(choose):
     assert choose(table[:2], 1024) == (16, "similar-device")
     assert choose(table[:1], 1024) == (1, "default")
     assert choose([*table, entry(4096, (256, 900))], 1024) == (256, "nearest")
+
+
+def test_cpus_share_tables_within_a_vector_width(choose):
+    cpu = replace(GPU, name="AMD EPYC", vendor="AMD", kind="cpu", vector_width=8)
+    table = [entry(1024, (64, 900), device=cpu)]
+    assert choose(table, 1024, replace(cpu, name="Xeon", vendor="Intel")) == (64, "similar-device")
+    assert choose(table, 1024, replace(cpu, vector_width=16)) == (1, "default")
+
+
+@pytest.mark.parametrize("device", [INTEL_CPU, H100], ids=["cpu", "gpu"])
+def test_a_square_product_lends_nothing_to_a_thin_one(device):
+    gemm = load_kernel("gemm")
+    tuned, near, thin = (
+        Target(gemm, gemm.problem({"m": m, "n": 700, "k": 2048}), device) for m in (35, 30, 2)
+    )
+    winner = Ranked(next(tuned.defaults()), "", 900, 900, 0, 1)
+    table = Selector([Entry(device.model, "", "gemm", tuned.problem, (winner,), None)])
+    assert next(table.choices(near)).match == "nearest"
+    assert thin.objection(winner.config) is None
+    assert next(table.choices(thin)) == Choice(next(thin.defaults()), "default")
 
 
 def test_entries_of_an_older_declaration_are_passed_over(choose):

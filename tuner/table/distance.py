@@ -1,7 +1,8 @@
 """How unlike two problems or devices are. Integers only, so that every language agrees."""
 
+import operator
 from collections.abc import Mapping
-from os.path import commonprefix
+from itertools import takewhile
 
 from tuner.declare import Kernel
 from tuner.device import DeviceModel
@@ -35,16 +36,20 @@ def distance(kernel: Kernel, a: Mapping[str, int | str], b: Mapping[str, int | s
 
 
 def is_similar(own: DeviceModel, other: DeviceModel) -> bool:
-    """CPUs of all makers are alike enough to share tunings. GPUs are not."""
-    same_kind = own.category == "cpu" or own.vendor == other.vendor
+    """GPUs share tunings within a maker, and CPUs within a vector width, which ends their names."""
+    if own.category == "cpu":
+        same_kind = own.name.rpartition(" ")[2] == other.name.rpartition(" ")[2]
+    else:
+        same_kind = own.vendor == other.vendor
     return own != other and own.category == other.category and same_kind
 
 
 def unlikeness(own: DeviceModel, other: DeviceModel) -> tuple[bool, int, int, DeviceModel]:
     """Order similar devices, the most alike first."""
+    agreeing = takewhile(bool, map(operator.eq, own.name.encode(), other.name.encode()))
     return (
         own.driver_kind != other.driver_kind,
-        -len(commonprefix([own.name.encode(), other.name.encode()])),  # noqa: RUF071 - not paths
+        -sum(agreeing),
         abs(own.compute_units - other.compute_units),
         other,
     )

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from tuner.config import Config
 from tuner.declare import Kernel, Problem
 from tuner.device import DeviceModel
-from tuner.expr import Scope
+from tuner.expr import Scope, Undefined
 from tuner.plan import Target
 from tuner.table.distance import DOUBLING, is_similar, unlikeness
 from tuner.table.entry import Entry, Ranked
@@ -76,17 +76,19 @@ class Selector:
         problem = kernel.canonical(target.problem)
         if entry := self.index(kernel, own).exact(problem):
             yield from (_choice(target, entry, ranked, "exact") for ranked in entry.configs)
+        defaults = target.defaults()
+        first = next(defaults, None)
         for model in (own, *self.similar(kernel, own)):
             neighbours = self.index(kernel, model).nearest(problem, NEIGHBOURS)
-            for distance, entry, ranked in _by_score(target, neighbours):
+            for distance, entry, ranked in _by_score(target, neighbours, first):
                 if (model == own and distance <= REACH) or _worth_trying(target, ranked.config):
                     match = "nearest" if model == own else "similar-device"
                     yield _choice(target, entry, ranked, match)
-        yield from (Choice(config, "default") for config in target.defaults())
+        yield from (Choice(config, "default") for config in filter(None, (first, *defaults)))
 
 
 def _by_score(
-    target: Target, neighbours: list[tuple[int, Entry]]
+    target: Target, neighbours: list[tuple[int, Entry]], default: Config | None
 ) -> list[tuple[int, Entry, Ranked]]:
     """Order the neighbours' configs. Equal scores keep the order of neighbours and of places."""
     kernel, scored, costs = target.kernel, [], dict[Config, int]()
@@ -95,6 +97,8 @@ def _by_score(
     for distance, entry in neighbours:
         measured_on = limits | kernel.numbers(Problem({**defaults, **entry.problem}))
         measured_on["device.compute_units"] = entry.device.compute_units
+        if default and _suits_less(target, default, measured_on):
+            continue
         for ranked in entry.configs:
             family, params = target.families.get(ranked.config.family), ranked.config.params
             if family is None or params.keys() != family.parameters.keys():
@@ -104,6 +108,20 @@ def _by_score(
             measured = cost_in(Scope(measured_on | params, family.definitions), family.cost)
             scored.append((score(ranked, wanted, measured, distance), (distance, entry, ranked)))
     return [candidate for _, candidate in sorted(scored, key=lambda pair: pair[0])]
+
+
+def _suits_less(target: Target, default: Config, measured_on: dict[str, int]) -> bool:
+    """Say whether the target's default family has a lower priority for a neighbour.
+
+    Such a neighbour is another kind of problem, as a square product is to a thin one: its winner
+    beat that family only where the family is weak.
+    """
+    family = target.families[default.family]
+    there = Scope(measured_on | default.params, family.definitions)
+    try:
+        return there(family.priority) < target.scope(default)(family.priority)
+    except Undefined:
+        return False
 
 
 def _worth_trying(target: Target, config: Config) -> bool:

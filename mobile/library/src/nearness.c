@@ -43,9 +43,16 @@ int tn_nearest(const tn_declaration* kernel, const tn_table* table, const int32_
     return count;
 }
 
-// CPUs of all makers are alike enough to share tunings. GPUs are not.
+static const char* last_word(const char* text) {
+    const char* blank = strrchr(text, ' ');
+    return blank ? blank + 1 : text;
+}
+
+// GPUs share tunings within a maker, and CPUs within a vector width, which ends their names.
 static bool is_similar(const tn_model* own, const tn_model* other) {
-    const bool same_kind = !strcmp(own->category, "cpu") || !strcmp(own->vendor, other->vendor);
+    const bool same_kind = !strcmp(own->category, "cpu")
+                               ? !strcmp(last_word(own->name), last_word(other->name))
+                               : !strcmp(own->vendor, other->vendor);
     return same_kind && !strcmp(own->category, other->category) && !tn_same_model(own, other);
 }
 

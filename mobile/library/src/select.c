@@ -13,6 +13,11 @@ typedef struct {
     const tn_ranked* ranked;
 } candidate;
 
+typedef struct {
+    tn_config config;
+    int64_t priority;
+} family_default;
+
 bool tn_same_config(const tn_config* a, const tn_config* b) {
     return memcmp(a, b, sizeof *a) == 0;
 }
@@ -41,6 +46,14 @@ static int64_t cost_in(tn_scope* scope, const tn_family* family) {
     return scope->undefined || cost < 0 ? 0 : cost;
 }
 
+// Sets up a config's scope for the problem and the device on which a row was measured.
+static void row_scope(const tn_target* target, const tn_table* table, const tn_request* measured_on,
+                      const tn_config* config, tn_scope* scope) {
+    tn_request_scope(target->device, measured_on, scope);
+    tn_set(scope, TN_COMPUTE_UNITS, table->model.compute_units);
+    tn_enter_config(measured_on->kernel, config, scope);
+}
+
 // Scales a row's time by the family's cost here, over its cost where the row was measured.
 static int64_t score_of(const tn_target* target, const tn_table* table, tn_neighbour neighbour,
                         const tn_ranked* ranked) {
@@ -49,10 +62,20 @@ static int64_t score_of(const tn_target* target, const tn_table* table, tn_neigh
     const tn_request measured_on = tn_row_request(kernel, neighbour.row);
     tn_scope here, there;
     tn_config_scope(target, &ranked->config, &here);
-    tn_request_scope(target->device, &measured_on, &there);
-    tn_set(&there, TN_COMPUTE_UNITS, table->model.compute_units);
-    tn_enter_config(kernel, &ranked->config, &there);
+    row_scope(target, table, &measured_on, &ranked->config, &there);
     return tn_score(ranked, cost_in(&here, family), cost_in(&there, family), neighbour.distance);
+}
+
+// Whether the target's default family has a lower priority for a row, which is then another kind
+// of problem.
+static bool suits_less(const tn_target* target, const tn_table* table, const tn_row* row,
+                       const family_default* first) {
+    const tn_declaration* kernel = target->request.kernel;
+    const tn_request measured_on = tn_row_request(kernel, row);
+    tn_scope there;
+    row_scope(target, table, &measured_on, &first->config, &there);
+    const int64_t priority = tn_value(&there, kernel->families[first->config.family].priority);
+    return !there.undefined && priority < first->priority;
 }
 
 static bool worth_trying(const tn_target* target, const tn_config* config) {
@@ -61,13 +84,15 @@ static bool worth_trying(const tn_target* target, const tn_config* config) {
     return tn_all_hold(&scope, target->request.kernel->families[config->family].search_constraints);
 }
 
+// `first` is the target's default, or NULL if it has none.
 static void offer_neighbours(const tn_target* target, const int32_t* problem, const tn_table* table,
-                             tn_match match, tn_choices* choices) {
+                             const family_default* first, tn_match match, tn_choices* choices) {
     tn_neighbour neighbours[TN_NEIGHBOURS];
     candidate sorted[TN_NEIGHBOURS * TN_MAX_RANKED];
     const int found = tn_nearest(target->request.kernel, table, problem, neighbours);
     int count = 0;
     for (int i = 0; i < found; i++) {
+        if (first && suits_less(target, table, neighbours[i].row, first)) continue;
         for (uint32_t place = 0; place < neighbours[i].row->count; place++) {
             const tn_ranked* ranked = &table->ranked[neighbours[i].row->first + place];
             const candidate next = {score_of(target, table, neighbours[i], ranked), neighbours[i],
@@ -93,29 +118,26 @@ static const tn_row* find_row(const tn_table* table, const int32_t* problem) {
 }
 
 static void offer_own(const tn_target* target, const int32_t* problem, const tn_table* table,
-                      tn_choices* choices) {
+                      const family_default* first, tn_choices* choices) {
     const tn_row* row = find_row(table, problem);
     for (uint32_t place = 0; row && place < row->count; place++) {
         offer_tuned(target, row, &table->ranked[row->first + place], TN_EXACT, choices);
     }
-    offer_neighbours(target, problem, table, TN_NEAREST, choices);
+    offer_neighbours(target, problem, table, first, TN_NEAREST, choices);
 }
 
-static void offer_defaults(const tn_target* target, tn_choices* choices) {
-    struct {
-        tn_config config;
-        int64_t priority;
-    } sorted[TN_MAX_FAMILIES], next;
+// Lists the legal default configs by falling priority, and returns how many there are.
+static int list_defaults(const tn_target* target, family_default sorted[TN_MAX_FAMILIES]) {
     int count = 0;
     for (int family = 0; family < target->request.kernel->family_count; family++) {
+        family_default next;
         if (!tn_default_config(target, family, &next.config, &next.priority)) continue;
+        if (!tn_is_legal(target, &next.config)) continue;
         int at = count++;
         for (; at > 0 && sorted[at - 1].priority < next.priority; at--) sorted[at] = sorted[at - 1];
         sorted[at] = next;
     }
-    for (int i = 0; i < count; i++) {
-        offer(target, (tn_choice){sorted[i].config, TN_DEFAULT, false}, choices);
-    }
+    return count;
 }
 
 // The form under which a problem is tuned and looked up.
@@ -141,17 +163,22 @@ tuner_status tn_select(const tn_target* target, tn_choices* choices) {
     const tn_model* own = &target->device->model;
     int32_t problem[TN_MAX_KEYS] = {0};
     canonical(target, problem);
+    family_default defaults[TN_MAX_FAMILIES];
+    const int default_count = list_defaults(target, defaults);
+    const family_default* first = default_count ? defaults : NULL;
     *choices = (tn_choices){0};
     for (int i = 0; i < kernel->table_count; i++) {
         if (tn_same_model(own, &kernel->tables[i].model)) {
-            offer_own(target, problem, &kernel->tables[i], choices);
+            offer_own(target, problem, &kernel->tables[i], first, choices);
         }
     }
     const tn_table* similar[TN_MAX_TABLES];
     const int count = tn_similar_tables(kernel, own, similar);
     for (int i = 0; i < count; i++) {
-        offer_neighbours(target, problem, similar[i], TN_SIMILAR_DEVICE, choices);
+        offer_neighbours(target, problem, similar[i], first, TN_SIMILAR_DEVICE, choices);
     }
-    offer_defaults(target, choices);
+    for (int i = 0; i < default_count; i++) {
+        offer(target, (tn_choice){defaults[i].config, TN_DEFAULT, false}, choices);
+    }
     return choices->failed ? tn_out_of_memory() : TUNER_OK;
 }
