@@ -74,12 +74,14 @@ class ProgressDisplay(Observer):
         if now - self._drawn < (_REDRAW_S if self._console.is_terminal else _LOG_LINE_S):
             return
         self._drawn, done = now, self._fraction_done(now)
-        left = round((now - self._start) * (1 - done) / max(done, 1e-3))
         best = format_time(task.best_s if task.best else None)
         if task.flops and task.best:
             best += f" ({format_rate(task.flops, task.best_s)} GFLOP/s)"
         tried = sum(one.trials.total() for one in self._tasks)
-        text = f"{left // 60}:{left % 60:02} left, {tried} tried; {verb} {best} for {task.target}"
+        text = f"{tried} tried; {verb} {best} for {task.target}"
+        if done:  # a run that only confirms winners has nothing to reckon by
+            left = round((now - self._start) * (1 - done) / done)
+            text = f"{left // 60}:{left % 60:02} left, {text}"
         if self._console.is_terminal:
             self._bar.update(self._row, completed=done, description=printable(text), refresh=True)
         else:
