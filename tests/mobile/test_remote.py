@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 
@@ -47,7 +48,7 @@ def test_a_command_that_is_no_agent_is_named(tmp_path):
     with pytest.raises(DeviceError, match="cannot start"):
         choose_endpoint(f"exec:{tmp_path / 'absent'}")
     with pytest.raises(DeviceError, match=r"(?s)no such thing.*tuner agent --output"):
-        choose_endpoint(f"exec:{sys.executable} -c 'raise SystemExit(\"no such thing\")'")
+        choose_endpoint("exec:" + shlex.join([sys.executable, "-c", "exit('no such thing')"]))
 
 
 @pytest.mark.parametrize(
