@@ -69,3 +69,18 @@ def cli(isolated):
         return done
 
     return run
+
+
+@pytest.fixture
+def command(db):
+    """Run the command line in this process, which is much faster than a new one."""
+    from typer.testing import CliRunner
+
+    from tuner.cli import app
+
+    def run(*args, status=0):
+        done = CliRunner().invoke(app, list(map(str, args)), catch_exceptions=False)
+        assert done.exit_code == status, done.stderr
+        return json.loads(done.stdout) if "--json" in args and not status else done.stderr
+
+    return run

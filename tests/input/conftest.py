@@ -1,8 +1,6 @@
 import pytest
-from typer.testing import CliRunner
 
 from tests.input import samples
-from tuner.cli import app
 
 
 @pytest.fixture
@@ -17,15 +15,3 @@ def write(tmp_path):
     write("scale.cl", samples.SOURCE)
     write("reference.py", "def scale(x, a):\n    return a * x\n")
     return write
-
-
-@pytest.fixture
-def command(db):
-    """Run the command line in this process, and return what it says on standard error."""
-
-    def run(*args, status=0):
-        done = CliRunner().invoke(app, list(map(str, args)), catch_exceptions=False)
-        assert done.exit_code == status, done.stderr
-        return done.stderr
-
-    return run

@@ -6,9 +6,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from typer.testing import CliRunner
 
-from tuner.cli import app
 from tuner.config import Config
 from tuner.device import DeviceModel
 from tuner.store.database import Measurement, Store, Subject
@@ -25,18 +23,6 @@ def milliseconds(params):
     if (params["TILE"], params["WG"]) != (8, 64):
         return 8 / params["TILE"] * (1 + 4 / params["WG"])
     return None
-
-
-@pytest.fixture
-def command(db):
-    """Run the command line in this process, which is much faster than a new one."""
-
-    def run(*args, status=0):
-        done = CliRunner().invoke(app, list(map(str, args)), catch_exceptions=False)
-        assert done.exit_code == status, done.stderr
-        return json.loads(done.stdout) if "--json" in args and not status else done.stderr
-
-    return run
 
 
 @pytest.fixture
