@@ -22,6 +22,7 @@ from typing import Any
 
 import numpy as np
 import pyopencl.array as cla
+from harness.comparing import WORKLOADS
 from harness.timing import Contender, compare, geometric_mean
 
 import tuner
@@ -32,7 +33,6 @@ from tuner.store.reader import read_entries
 from tuner.workload import Layer, layers_for
 
 HERE = Path(__file__).parent
-WORKLOADS = [HERE / "workloads" / "gemm.csv", HERE / "workloads" / "conv2d.csv"]
 
 
 class Library:
@@ -153,7 +153,7 @@ def main() -> None:
     parser.add_argument("--db", type=Path, help="default: a new, empty one")
     parser.add_argument("--json", type=Path, help="also write the figures here")
     args = parser.parse_args()
-    workloads = args.workload or WORKLOADS
+    workloads = args.workload or [WORKLOADS / "gemm.csv", WORKLOADS / "conv2d.csv"]
     with tempfile.TemporaryDirectory() as folder:
         database = args.db or Path(folder, "tunings.db")
         for workload in workloads if args.time != "0" else ():

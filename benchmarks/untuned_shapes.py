@@ -21,6 +21,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+from harness.comparing import WORKLOADS
 from harness.timing import geometric_mean
 
 from tuner.bench.stopwatch import Stopwatch
@@ -36,8 +37,6 @@ from tuner.tuning.options import Options, duration
 from tuner.tuning.run import Observer
 from tuner.tuning.task import Task
 from tuner.workload import Layer, read_workload
-
-WORKLOADS = Path(__file__).with_name("workloads")
 
 
 def _size(rng: random.Random, least: int, most: int) -> int:
