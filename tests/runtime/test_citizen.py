@@ -82,6 +82,31 @@ def test_events_order_work_between_queues(queue, scale, gate):
     np.testing.assert_array_equal(y.get(consumer), 2 * X)
 
 
+def test_without_events_only_an_output_of_another_queue_gets_one(queue):
+    d, x = tuner.Dispatcher(queue, events=False), cla.to_device(queue, X)
+    own = d.run(TWO_STEPS, x=x)
+    foreign = d.run(TWO_STEPS, x=own, y=cla.empty(cl.CommandQueue(queue.context), X.shape, "f4"))
+    assert (len(own.events), len(foreign.events)) == (0, 1)
+    queue.flush()
+    np.testing.assert_array_equal(foreign.get(), X + 4)
+    np.testing.assert_array_equal(own.get(), X + 2)
+
+
+def test_without_events_a_call_still_follows_its_inputs(queue, scale, gate):
+    producer, worker = (cl.CommandQueue(queue.context) for _ in range(2))
+    d, x = tuner.Dispatcher(worker, events=False), cla.to_device(worker, 0 * X)
+    d.run(scale, x=x).get()
+    x.add_event(cl.enqueue_copy(producer, x.data, X, wait_for=[gate], is_blocking=False))
+    y = d.run(scale, x=x)
+    threading.Timer(0.1, gate.set_status, [COMPLETE]).start()
+    np.testing.assert_array_equal(y.get(), 2 * X)
+
+
+def test_an_out_of_order_queue_needs_events(queue):
+    with pytest.raises(tuner.InputError, match="events=False needs an in-order queue"):
+        tuner.Dispatcher(cl.CommandQueue(queue.context, properties=OUT_OF_ORDER), events=False)
+
+
 @pytest.mark.parametrize("properties", [0, OUT_OF_ORDER])
 def test_plans_share_scratch_safely(queue, properties):
     own = cl.CommandQueue(queue.context, properties=properties)

@@ -46,6 +46,8 @@ class Dispatcher:
         probe: Whether each config is checked on a small problem before its first use.
         tune_on_miss: The time to spend tuning each problem that has no winner. True is 10 s.
         scratch_limit: The largest workspace that a config may use, in bytes.
+        events: Whether a call leaves an event in an output that lives on the dispatcher's queue.
+            False saves a GPU about 2 us a call; only that queue's order then protects the output.
 
     Raises:
         InputError: The arguments contradict each other, or the table cannot be read.
@@ -79,6 +81,7 @@ class Dispatcher:
         probe: bool = True,
         tune_on_miss: bool | str | float = False,
         scratch_limit: int | None = None,
+        events: bool = True,
     ) -> None:
         if queue is not None and not isinstance(queue, cl.CommandQueue):
             kind = type(queue).__name__
@@ -95,7 +98,7 @@ class Dispatcher:
 
             on_miss = MissTuner(tune_on_miss, tunings.db).tune
         self.queue = open_queue(device) if queue is None else queue
-        self._engine = Engine(self.queue, tunings, probe, scratch_limit, on_miss)
+        self._engine = Engine(self.queue, tunings, probe, scratch_limit, on_miss, events)
         self._engine.ordered.listeners = tuple(one.add for one in requested_recordings())
         self.device = self._engine.device
         self._declarations: dict[StrPath, Kernel] = {}  # a file is read once, as the winners are

@@ -47,11 +47,12 @@ class Engine:
         probe: bool = True,
         scratch_limit: int | None = None,
         on_miss: OnMiss | None = None,
+        events: bool = True,
     ) -> None:
         self.queue = queue
         self.device = describe(queue.device)
         refuse_if_forked(self.device)
-        self.ordered = OrderedQueue(queue, scratch_limit)
+        self.ordered = OrderedQueue(queue, scratch_limit, events)
         self.binder = Binder(queue, self.device, probe)
         self.binder.selector = tunings.selector(self.device.model)
         self.calls = slots(KEPT_PLANS)  # the bound calls, by their arguments' layouts

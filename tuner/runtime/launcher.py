@@ -26,7 +26,7 @@ _SOURCE = """
 def make(ordered, plan, check_overlap):
     queue, context, pool = ordered.queue, ordered.context, ordered.pool
     {step_names} = plan.steps
-    early = without_events(queue, [(one[0], one[3], one[4]) for one in plan.steps[:-1]])
+    bare = without_events(queue, [(one[0], one[3], one[4]) for one in plan.steps])
 
     unset = [None] * {arrays}
     last = [*unset]  # the places of the buffers that the kernels' arguments are set to
@@ -58,10 +58,13 @@ def make(ordered, plan, check_overlap):
                         check_overlap({parameters})
                     last[:] = unset  # until all are set
                     {set_args}
-                {steps}
+                if {spares_event} and not wait_for:
+                    {bare_steps}
+                else:
+                    {steps}
+                    {written}
             except cl.Error as error:
                 raise plan.launch_error(error) from error
-            {written}
         if {has_outputs} and ordered.listeners:
             for listener in ordered.listeners:
                 listener(plan.target)
@@ -75,7 +78,8 @@ _ENQUEUE = (
 )
 # An event doubles what a short launch costs a GPU, and the arrays only need the last one's.
 _WAIT = "wait_for and cl.enqueue_barrier(queue, wait_for)"
-_ENQUEUE_EARLY = "(status := early[{n}]()) and _fail(plan, status)"
+_ENQUEUE_BARE = "(status := bare[{n}]()) and _fail(plan, status)"
+_ON_THIS_QUEUE = "a{i}.queue is queue"
 _WRITTEN = "a{i}.events[:] = ordered.after_writing(a{i}) if wait_for else latest"
 
 
@@ -88,6 +92,7 @@ class _Outline(NamedTuple):
     slots: tuple[tuple[tuple[int, int], ...], ...]  # for each launch: (argument's index, array)
     has_scratch: bool
     in_order: bool
+    events: bool
 
 
 def launcher(
@@ -117,6 +122,7 @@ def launcher(
         tuple(tuple((i, places[arg]) for i, arg in slots) for _, _, slots, _, _ in plan.steps),
         bool(plan.scratch_slots),
         ordered.in_order,
+        ordered.events,
     )
     made: Launcher = _maker(outline)(ordered, plan, check_overlap)
     layouts = plan.target.layouts
@@ -144,7 +150,7 @@ def _maker(outline: _Outline) -> Any:
         set_args += [f"set_arg{n}({index}, m{i})" for index, i in slots]
         on = ", None, wait_for" if n == 0 else "" if outline.in_order else ", None, latest"
         if outline.in_order and n + 1 < len(outline.slots):
-            steps += [*[_WAIT][n:], _ENQUEUE_EARLY.format(n=n)]
+            steps += [*[_WAIT][n:], _ENQUEUE_BARE.format(n=n)]
         else:
             steps.append(_ENQUEUE.format(n=n, on=on))
     moved = [f"a{i}.base_data.{PLACE} is not last[{i}]" for i in used if outline.checked]
@@ -161,6 +167,10 @@ def _maker(outline: _Outline) -> Any:
         used=", ".join(f"a{i}" for i in used),
         unsettled=" or ".join([str(not outline.in_order), *(_UNSETTLED.format(i=i) for i in used)]),
         has_scratch=outline.has_scratch,
+        spares_event=" and ".join(
+            [str(not outline.events), *(_ON_THIS_QUEUE.format(i=i) for i in outline.outputs)]
+        ),
+        bare_steps="; ".join(_ENQUEUE_BARE.format(n=n) for n in range(len(outline.slots))) or 0,
         steps="; ".join(steps) or "pass",
         written="; ".join(_WRITTEN.format(i=i) for i in outline.outputs),
         has_outputs=bool(outline.outputs),

@@ -21,9 +21,15 @@ class OrderedQueue:
     Whoever launches holds `lock`, and leaves the launch's event in `latest`.
     """
 
-    def __init__(self, queue: cl.CommandQueue, scratch_limit: int | None = None) -> None:
+    def __init__(
+        self, queue: cl.CommandQueue, scratch_limit: int | None = None, events: bool = True
+    ) -> None:
+        """Without `events`, an output that lives on this queue gets none from a launch."""
         self.queue, self.context = queue, queue.context
         self.in_order = not queue.properties & _OUT_OF_ORDER
+        if not (events or self.in_order):
+            raise InputError("events=False needs an in-order queue")
+        self.events = events
         self.lock = threading.Lock()
         self.latest: list[cl.Event] = []  # a list, to be compared with an array's events
         self.pool = ScratchPool(self.context, scratch_limit)
