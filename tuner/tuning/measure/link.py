@@ -14,6 +14,7 @@ from typing import Any, Protocol
 from tuner.base.errors import DeviceError
 from tuner.tuning.measure import protocol
 from tuner.tuning.measure.outcome import Rejected
+from tuner.tuning.measure.watchdog import Watchdog
 
 Command = Sequence[Any]
 
@@ -58,7 +59,7 @@ class ProcessLink:
         except OSError as error:
             message = f"cannot make a temporary file: {error.strerror}. Is the disk full?"
             raise DeviceError(message) from error
-        self._talking = threading.RLock()
+        self._talking, self._watchdog = threading.RLock(), Watchdog()
         try:
             self._process = subprocess.Popen(
                 command,
@@ -75,27 +76,17 @@ class ProcessLink:
             raise DeviceError(f"cannot start {command[0]}: {error.strerror}") from error
 
     def request(self, commands: Sequence[Command], timeout: float) -> list[Any]:
-        expired = threading.Event()
-
-        def expire() -> None:
-            expired.set()
-            self._kill()
-
-        watchdog = threading.Timer(min(timeout, threading.TIMEOUT_MAX), expire)
-        watchdog.daemon = True
         with self._talking:
-            watchdog.start()
             try:
                 assert self._process.stdin and self._process.stdout
-                protocol.send(self._process.stdin, commands)
-                reply = protocol.receive(self._process.stdout)
+                with self._watchdog.limit(timeout, self._kill):
+                    protocol.send(self._process.stdin, commands)
+                    reply = protocol.receive(self._process.stdout)
             except protocol.ProtocolError as error:
                 raise Rejected("crashed", f"{_BROKEN}: {error}") from None
             except (EOFError, OSError, ValueError):
                 reply = None
-            finally:
-                watchdog.cancel()
-            if expired.is_set():
+            if self._watchdog.expired:
                 raise Rejected("timeout", f"not finished after {timeout:.1f} s")
             if reply is None:
                 raise Rejected("crashed", self._cause_of_death())

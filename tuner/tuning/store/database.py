@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -67,6 +67,7 @@ class Store:
         self.path = database_path(path)
         self._engine = open_engine(self.path)
         self._writing = threading.local()
+        self._turn = threading.Lock()  # SQLite would have the threads sleep, and try again
         self._pages_checked = False
         try:
             migrate(self._engine, self.path)
@@ -94,7 +95,8 @@ class Store:
         if outer := getattr(self._writing, "connection", None):
             yield outer
             return
-        with begin(self._engine, self.path, reading) as connection:
+        turn = nullcontext() if reading else self._turn
+        with turn, begin(self._engine, self.path, reading) as connection:
             if reading:
                 yield connection
                 return
