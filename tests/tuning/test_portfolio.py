@@ -12,7 +12,10 @@ from tuner.spec.config import Config
 from tuner.spec.layer import Layer
 from tuner.spec.plan import Target
 from tuner.tuning import portfolio
+from tuner.tuning.measure import measurer as measurer_module
 from tuner.tuning.measure.measurer import Measurer
+from tuner.tuning.options import Options
+from tuner.tuning.run import Observer
 from tuner.tuning.store.database import Store
 
 
@@ -98,6 +101,17 @@ def test_unseen_shapes_run_the_portfolio_and_a_faster_stored_winner_stays(
     assert all(entry in read_entries(db) for entry in unbeaten)
 
 
+def test_a_gpus_layers_are_timed_side_by_side(endpoint, monkeypatch):
+    for module in (portfolio, measurer_module):
+        monkeypatch.setattr(module, "is_exclusive", lambda endpoints: False)
+    layers, counts = squares(16, 24, 32, 40), []
+    rows = portfolio.tune_portfolio(
+        layers, endpoint, Options(time=6), Observer(), lambda done, _: counts.append(done)
+    )
+    assert sorted(one.problem["m"] for one in rows) == [16, 24, 32, 40]
+    assert max(counts) == 4
+
+
 def test_a_shipped_winner_competes_as_the_default(endpoint, tmp_path, monkeypatch):
     (layer,), device = squares(32), endpoint.device
     target = Target(layer.kernel, layer.kernel.canonical(layer.problem), device)
@@ -106,9 +120,8 @@ def test_a_shipped_winner_competes_as_the_default(endpoint, tmp_path, monkeypatc
     (tmp_path / "table.json").write_text(jsonfile.dumps([entry]))
     monkeypatch.setenv("TUNER_SHIPPED_TABLES", str(tmp_path))
     with Measurer([endpoint], 1) as measurer:
-        timed = portfolio._time_on(target, [], measurer)
-    assert [one.config for one in timed.configs] == [shipped.config]
-    assert timed.default_time_ns == timed.configs[0].time_ns
+        timed = portfolio._time_on(target, [], measurer, portfolio._OVERLAPPED)
+    assert timed.default_time_ns == {r.config: r.time_ns for r in timed.configs}[shipped.config]
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,11 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, product, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,22 +30,32 @@ from tuner.spec.device import Device
 from tuner.spec.layer import Layer, merged
 from tuner.spec.plan import IllegalConfig, Plan, Target
 from tuner.tuning import driver
-from tuner.tuning.bench.stopwatch import Stopwatch
+from tuner.tuning.bench.stopwatch import ROUNDS, Stopwatch
 from tuner.tuning.final import ranked
 from tuner.tuning.measure.endpoint import Endpoint
-from tuner.tuning.measure.measurer import Measurer
+from tuner.tuning.measure.measurer import Measurer, is_exclusive
 from tuner.tuning.options import Options
 from tuner.tuning.run import Observer
 
 _SEARCH_SHARE = 0.5  # of the time
-_SEARCH_S = 6.0  # for each layer that is searched
 _MOST_FLOPS = 4e9  # of a layer, on other devices than desktop GPUs
-_CANDIDATES = 10  # that are timed on one layer
 _OTHER_CHOICE = 4 * DOUBLING  # the distance between two dtypes or layouts
 _HOPELESS = 2.0  # times the fastest. It is also the loss of a config that cannot run a layer.
 _LEAST_GAIN = 0.003  # of the mean speed, for which the portfolio takes one more config
 _RANKED = 4  # configs in a row
 _WITHIN = 1.25  # of a row's best time
+
+
+class _Pace(NamedTuple):
+    search_s: float  # for each layer that is searched
+    candidates: int  # that are timed on one layer
+    rounds: int
+    layers_at_once: int
+
+
+_TAKING_TURNS = _Pace(6.0, 10, ROUNDS, 1)
+# A GPU's times are steady, and it measures while the host compiles and makes test data.
+_OVERLAPPED = _Pace(3.0, 24, 1, 4)
 
 
 def tune_portfolio(
@@ -57,20 +69,27 @@ def tune_portfolio(
     assert options.time
     device, deadline = endpoint.device, options.deadline(1, time.monotonic())
     layers, search_s = sample(layers, device), _SEARCH_SHARE * options.time
-    searched = layers[: math.ceil(search_s / _SEARCH_S)]
+    pace = _TAKING_TURNS if is_exclusive([endpoint]) else _OVERLAPPED
+    searched = layers[: math.ceil(search_s / pace.search_s)]
     with scratch_folder() as folder:
         search = replace(options, time=search_s)
         tasks = driver.run(searched, [endpoint], folder / "portfolio.db", search, observer)
     if not (winners := [task.result for task in tasks if task.result]):
         raise TunerError("\n".join(driver.why_untuned(tasks)))
     rows: list[Entry] = []
-    with Measurer([endpoint], options.jobs) as measurer:
-        for layer in layers:
-            if rows and time.monotonic() > deadline:
-                break
-            if row := _time_on(Target(layer.kernel, layer.problem, device), winners, measurer):
-                rows.append(row)
+
+    def time_on(layer: Layer) -> None:
+        if not rows or time.monotonic() <= deadline:
+            target = Target(layer.kernel, layer.problem, device)
+            rows.extend(filter(None, [_time_on(target, winners, measurer, pace)]))
             timed(len(rows), len(layers))
+
+    threads = ThreadPoolExecutor(pace.layers_at_once)
+    try:
+        with Measurer([endpoint], options.jobs) as measurer:
+            list(threads.map(time_on, layers))
+    finally:  # after the measurer, whose end stops the work in flight
+        threads.shutdown(cancel_futures=True)
     if not rows:
         raise TunerError(f"every config failed when it was checked again on {device.model}")
     return keep_portfolio(rows)
@@ -170,11 +189,13 @@ def _candidates(target: Target, winners: Sequence[Entry]) -> Iterator[Plan]:
                 yield plan
 
 
-def _time_on(target: Target, winners: Sequence[Entry], measurer: Measurer) -> Entry | None:
+def _time_on(
+    target: Target, winners: Sequence[Entry], measurer: Measurer, pace: _Pace
+) -> Entry | None:
     """Check and time the default and the candidates on one problem."""
     default = next((choice.config for choice in untuned().choices(target)), None)
-    plans = [*islice(_candidates(target, winners), _CANDIDATES)]
-    plans += [target.plan(default)] if default else []
+    plans = [*islice(_candidates(target, winners), pace.candidates)]
+    plans += map(target.plan, filter(None, (default, next(target.defaults(), None))))
     with measurer.batch():
         measurer.compile(plans)
         case = make_case(target)
@@ -184,7 +205,8 @@ def _time_on(target: Target, winners: Sequence[Entry], measurer: Measurer) -> En
                 p.config: watch.checked[p.config].look_s for p in plans if watch.admit(p.config)
             }
             limit = _HOPELESS * min(looks.values(), default=0.0)
-            outcomes = watch.compare(c for c in looks if looks[c] <= limit or c == default)
+            hopeful = (c for c in looks if looks[c] <= limit or c == default)
+            outcomes = watch.compare(hopeful, pace.rounds)
             runner.memory.release(case)
     if not outcomes:
         return None

@@ -11,7 +11,7 @@ from tuner.spec.plan import IllegalConfig, Plan, Program, Target
 from tuner.tuning.measure.outcome import Outcome, Rejected
 from tuner.tuning.measure.runner import Runner
 
-_ROUNDS = 7
+ROUNDS = 7
 _FINAL_S = 2.0  # what the rounds of one problem may take
 _BASE_TIMEOUT_S = 30.0
 _SLOWEST_FLOPS = 5e8
@@ -47,11 +47,11 @@ class Stopwatch:
                 self.failed[config] = error.outcome
         return config in self.checked
 
-    def compare(self, configs: Iterable[Config]) -> dict[Config, Outcome]:
+    def compare(self, configs: Iterable[Config], rounds: int = ROUNDS) -> dict[Config, Outcome]:
         """Time admitted configs in turns, so that all meet the same noise."""
         runner, times = self._runner, {config: list[float]() for config in configs}
         round_s = sum(runner.sample_cost(self.checked[config].look_s) for config in times)
-        for _ in range(max(1, min(_ROUNDS, int(_FINAL_S / round_s))) if times else 0):
+        for _ in range(max(1, min(rounds, int(_FINAL_S / round_s))) if times else 0):
             for config, samples in times.items():
                 one = self.checked[config]
                 burst = runner.sample(one.plan, self._case, self._timeout, one.look_s)

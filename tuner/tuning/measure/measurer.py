@@ -27,6 +27,11 @@ _MAX_TEST_DATA = 4 << 30
 _SWITCH_INTERVAL_S = 0.0002
 
 
+def is_exclusive(endpoints: Sequence[Endpoint]) -> bool:
+    first, *others = endpoints
+    return not others and (first.device.kind == "cpu" or bool(first.transport.host))
+
+
 class Measurer:
     """Measures on one device, or on several identical ones.
 
@@ -44,13 +49,13 @@ class Measurer:
         first = endpoints[0]
         self.device = first.device
         is_cpu, alone = self.device.kind == "cpu", len(endpoints) == 1
-        self.exclusive = alone and (is_cpu or bool(first.transport.host))
+        self.exclusive = is_exclusive(endpoints)
         self.memory_budget = min(self.device.global_mem_size // 4, _MAX_TEST_DATA)
         compilers = [*endpoints] * (jobs or self._builder_count(first))
         self.builders = Builders(compilers, take_turns=is_cpu and not alone)
         self.runners = [Runner(e, self.builders.binary, self.memory_budget) for e in endpoints]
         # Candidates in flight: enough to keep every compiler and every runner busy.
-        self.max_pending = self.builders.count + (0 if self.exclusive else max(4, len(endpoints)))
+        self.max_pending = self.builders.count + (0 if self.exclusive else max(8, len(endpoints)))
         self.threads = ThreadPoolExecutor(self.max_pending, "tuner-measure")
         self._sessions = [*(runner.session for runner in self.runners), *self.builders.sessions]
         self._idle = Pool(self.runners, in_turn=True)
