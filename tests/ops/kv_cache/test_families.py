@@ -48,7 +48,9 @@ def check_runs(queue):
             kernel, kernel.problem(SMALL | shape), replace(device, vector_width=1), call
         )
         default = next(target.defaults())
-        check_plan(queue, target, target.plan(default.of(default.family, default.params | changes)))
+        plan = target.plan(default.of(default.family, default.params | changes))
+        # Only NVIDIA's native_exp2 is known to be accurate enough.
+        check_plan(queue, target, plan, lambda text: text.replace("NATIVE_EXP 1", "NATIVE_EXP 0"))
 
 
 def test_every_family_is_right(queue):
