@@ -7,7 +7,7 @@ On an NVIDIA GPU the vendor's library is cuDNN through PyTorch, in its better la
 harness/queued.py states the method; whole calls stand beside it in brackets. On a CPU it is ONNX
 Runtime, and the figures are whole calls (harness/timing.py). "Ours" runs on prepared weights, as
 ONNX Runtime does; "plain" passes the array at every call, as for the others. Errors are relative to
-float64, in the Frobenius norm: ours, plain, the vendor's (cuDNN's in NCHW and NHWC), CLBlast's.
+float64, in the Frobenius norm: ours, then the vendor's (cuDNN's in NCHW and NHWC) and CLBlast's.
 """
 
 from ctypes import c_size_t
@@ -18,7 +18,14 @@ import pyopencl.array as cla
 from harness import conv_vendors
 from harness.clblast import CLBlast, buffer
 from harness.comparing import Comparison, Row, options, run
-from harness.speeds import errors_cell, print_mean_speed, speed_cell, time_cell, with_method
+from harness.speeds import (
+    errors_cell,
+    print_mean_speed,
+    print_variants,
+    speed_cell,
+    time_cell,
+    with_method,
+)
 from harness.timing import Contender
 
 import tuner
@@ -45,8 +52,8 @@ class Race:
         self.image, self.filters = (cla.to_device(dispatcher.queue, a) for a in (stored, self.w))
         self.entrants: dict[str, conv_vendors.Entrant] = {}
 
-    def enter_ours(self, name: str, filters: Any) -> None:
-        p, image, conv2d = self.problem, self.image, self.dispatcher.conv2d
+    def enter_ours(self, name: str, dispatcher: tuner.Dispatcher, filters: Any) -> None:
+        p, image, conv2d = self.problem, self.image, dispatcher.conv2d
         stride, pads, dilation = conv_vendors.geometry(p)
         out, fetch = self._output()
         options = (None, stride, pads, dilation, p["groups"], None, p["layout"], out)
@@ -100,8 +107,9 @@ def measure(comparison: Comparison) -> list[Row]:
 def _measure_layer(comparison: Comparison, layer: Layer) -> Row:
     dispatcher = comparison.dispatcher
     race = Race(layer.problem, dispatcher)
-    race.enter_ours("ours", dispatcher.prepare(race.filters))
-    race.enter_ours("plain", race.filters)
+    for name, one in comparison.variants.items():
+        race.enter_ours(name, one, one.prepare(race.filters))
+    race.enter_ours("plain", dispatcher, race.filters)
     if comparison.on_cpu:
         race.enter_onnx_runtime()
     else:
@@ -132,6 +140,7 @@ def report(rows: list[Row], title: str) -> None:
     for peer in peers:
         for ours in ("ours", "plain"):
             print_mean_speed(f"{_NAMES[ours]} x {_NAMES[peer]}", rows, ours, peer)
+    print_variants(rows)
 
 
 def main() -> None:

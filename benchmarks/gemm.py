@@ -16,7 +16,14 @@ import pyopencl.array as cla
 from harness.clblast import CLBlast
 from harness.comparing import Comparison, Row, options, run
 from harness.queued import TorchContender
-from harness.speeds import errors_cell, print_mean_speed, speed_cell, time_cell, with_method
+from harness.speeds import (
+    errors_cell,
+    print_mean_speed,
+    print_variants,
+    speed_cell,
+    time_cell,
+    with_method,
+)
 from harness.timing import Contender
 
 import tuner
@@ -45,9 +52,9 @@ class Shape:
         self.want = x[self.rows].astype(np.float64) @ y.astype(np.float64)
         self.results: dict[str, Any] = {}
 
-    def ours(self) -> Contender:
-        (a, b), c = self._operands(self.resident), self._output("ours")
-        gemm, math = self.dispatcher.gemm, self.problem["math"]
+    def ours(self, name: str, dispatcher: tuner.Dispatcher) -> Contender:
+        (a, b), c = self._operands(self.resident), self._output(name)
+        gemm, math = dispatcher.gemm, self.problem["math"]
         return Contender(lambda: gemm(a, b, c, math=math), self.dispatcher.queue.finish)
 
     def clblast(self, library: CLBlast, name: str) -> Contender:
@@ -89,7 +96,8 @@ def measure(comparison: Comparison) -> list[Row]:
     rows, shapes = [], []
     for layer in comparison.layers:
         shapes.append(shape := Shape(layer, dispatcher))
-        contenders = {"ours": shape.ours(), "vendor": shape.vendor()}
+        contenders = {name: shape.ours(name, one) for name, one in comparison.variants.items()}
+        contenders["vendor"] = shape.vendor()
         if library:
             contenders["clblast"] = shape.clblast(library, "clblast")
         row = comparison.row(layer) | comparison.time_by_method(contenders)
@@ -99,7 +107,8 @@ def measure(comparison: Comparison) -> list[Row]:
         for path in args.clblast_tuning:
             library.use_tuning(path)
         for row, shape in zip(rows, shapes, strict=True):
-            pair = {"ours again": shape.ours(), "tuned": shape.clblast(library, "tuned")}
+            pair = {"ours again": shape.ours("ours", dispatcher)}
+            pair["tuned"] = shape.clblast(library, "tuned")
             for method, times in comparison.time_by_method(pair).items():
                 row[method] |= times
             row["error"]["tuned"] = shape.error("tuned")
@@ -125,6 +134,7 @@ def report(rows: list[Row], title: str) -> None:
     print_table([*headers, ">Errors", "Family"], table, with_method(title, rows))
     for peer in peers:
         print_mean_speed(f"x {_NAMES[peer]}", rows, ours_beside[peer], peer)
+    print_variants(rows)
 
 
 def main() -> None:

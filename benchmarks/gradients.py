@@ -70,7 +70,7 @@ def measure(comparison: Comparison) -> list[Row]:
     args, tuned, rows = comparison.args, comparison.dispatcher, []
     dispatchers = {"ours": tuned}
     if args.time != "0" or args.db:
-        dispatchers["untuned"] = tuner.Dispatcher(tuned.queue, shipped=False)
+        dispatchers["untuned"] = comparison.untuned
     for layer in comparison.layers:
         arrays = Arrays(layer, tuned.queue)
         for kernel in GRADIENTS:

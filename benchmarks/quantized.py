@@ -60,7 +60,7 @@ CASES = {
 
 def measure(case: Case, comparison: Comparison) -> list[Row]:
     args, tuned, rows = comparison.args, comparison.dispatcher, []
-    dispatchers = {"ours": tuned, "untuned": tuner.Dispatcher(tuned.queue, shipped=False)}
+    dispatchers = {"ours": tuned, "untuned": comparison.untuned}
     for layer in comparison.layers:
         data = case.layer(layer.problem, args.megabytes << 20)
         entrants = {name: data.ours(one) for name, one in dispatchers.items()}

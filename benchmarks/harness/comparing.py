@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import tuner
 from harness.clblast import CLBlast
@@ -24,12 +25,22 @@ Row = dict[str, Any]
 
 
 class Comparison:
-    """A dispatcher on winners that were tuned without the shipped tables, and CLBlast beside it."""
+    """Our dispatchers, and CLBlast beside them.
 
-    def __init__(self, args: argparse.Namespace, layers: list[Layer], db: Path) -> None:
-        self.args, self.layers = args, layers
-        self.dispatcher = tuner.Dispatcher(device=args.device, db=db)
-        self.on_cpu = self.dispatcher.device.kind == "cpu"
+    `dispatcher` has the winners that were tuned without the shipped tables, and `untuned` has those
+    tables alone. On a GPU they leave no events, as PyTorch leaves none; `variants` then also has
+    one that does.
+    """
+
+    def __init__(
+        self, args: argparse.Namespace, layers: list[Layer], db: Path, untuned: tuner.Dispatcher
+    ) -> None:
+        self.args, self.layers, self.untuned = args, layers, untuned
+        self.on_cpu = untuned.device.kind == "cpu"
+        self.dispatcher = tuner.Dispatcher(untuned.queue, db=db, events=self.on_cpu)
+        self.variants = {"ours": self.dispatcher, "untuned": untuned}
+        if not self.on_cpu:
+            self.variants["events"] = tuner.Dispatcher(untuned.queue, db=db)
         with_clblast = args.clblast != "none" and args.dtype == "float32"
         self.clblast = CLBlast(self.dispatcher.queue, args.clblast) if with_clblast else None
 
@@ -40,6 +51,7 @@ class Comparison:
             "name": layer.name or kernel.label(problem),
             "flops": kernel.count_flops(problem),
             "config": str(self.dispatcher.lookup(kernel, **problem).config),
+            "untuned_config": str(self.untuned.lookup(kernel, **problem).config),
         }
 
     def time(self, contenders: Mapping[str, Contender]) -> dict[str, float]:
@@ -82,18 +94,20 @@ def run(
     kernels: Sequence[str] = (),
 ) -> None:
     """`kernels` are each tuned on the layers, for the whole time. Default: the layers' own."""
-    os.environ["TUNER_SHIPPED_TABLES"] = "off"
     words = {key: getattr(args, key) for key in args.words}
     shapes = [parse_shape(text) for text in args.shape or ()]
     layers = layers_for(load_kernel(args.kernel), shapes, None if shapes else args.workload, words)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ):
+        first = tuner.Dispatcher(device=args.device, db=(empty := Path(folder, "empty.db")))
+        untuned = tuner.Dispatcher(first.queue, db=empty, events=first.device.kind == "cpu")
+        os.environ["TUNER_SHIPPED_TABLES"] = "off"
         db = args.db or Path(folder, "tunings.db")
         for kernel in (kernels or [args.kernel]) if args.time != "0" else ():
             start, problems = time.monotonic(), [layer.problem for layer in layers]
             winners = tuner.tune(kernel, problems, time=args.time, device=args.device, db=db)
             tried = sum(sum(winner["trials"].values()) for winner in winners)
             print(f"Tuned in {time.monotonic() - start:.0f} s, {tried} candidates", file=sys.stderr)
-        rows = measure(Comparison(args, layers, db))
+        rows = measure(Comparison(args, layers, db, untuned))
     if args.json:
         args.json.write_text(json.dumps(rows, indent=1))
     report(rows, ", ".join(words.values()))

@@ -23,12 +23,21 @@ def errors_cell(row: Row) -> str:
 
 
 def print_mean_speed(label: str, rows: Sequence[Row], ours: str, peer: str) -> None:
-    """Rows that lack the peer are left out."""
+    """Rows that lack either are left out."""
     for key, method in (("time_s", ""), ("whole_call_s", ", whole calls")):
-        speeds = [row[key][peer] / row[key][ours] for row in rows if peer in row.get(key, ())]
+        timed = [row[key] for row in rows if {ours, peer} <= {*row.get(key, ())}]
+        speeds = [times[peer] / times[ours] for times in timed]
         if speeds:
             summary = f"geometric mean {geometric_mean(speeds):.3f}, least {min(speeds):.3f}"
             print(f"{label}{method}: {summary}, over {len(speeds)} shapes")
+
+
+def print_variants(rows: Sequence[Row]) -> None:
+    print_mean_speed("Untuned x Vendor", rows, "untuned", "vendor")
+    print_mean_speed("With events x Vendor", rows, "events", "vendor")
+    # A pick that beats the tuned config only shows that the tuning was short: it counts 1.
+    shares = [min(1, row["time_s"]["ours"] / row["time_s"]["untuned"]) for row in rows]
+    print(f"Untuned x tuned: geometric mean {geometric_mean(shares):.3f}, least {min(shares):.3f}")
 
 
 def with_method(title: str, rows: Sequence[Row]) -> str:
