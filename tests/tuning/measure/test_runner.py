@@ -3,11 +3,17 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
+from tests.devices import H100
+from tuner import load_kernel
+from tuner.spec.cases import make_case
+from tuner.spec.plan import Target
 from tuner.tuning.measure.locks import DeviceBusy, device_turn
+from tuner.tuning.measure.measurer import Measurer
 from tuner.tuning.measure.outcome import Rejected
 from tuner.tuning.measure.runner import Clock, Runner
 
@@ -34,6 +40,40 @@ def test_impossible_event_times_give_way_to_the_wall_clock(endpoint, device):
 def test_a_candidate_without_any_time_is_rejected(endpoint):
     with pytest.raises(Rejected):
         timed(endpoint, 0, [0])
+
+
+def short_product(endpoint):
+    gemm = load_kernel("gemm")
+    target = Target(gemm, gemm.problem(dict.fromkeys("mnk", 16)), endpoint.device)
+    return target.plan(next(target.defaults())), make_case(target)
+
+
+def test_short_runs_are_timed_in_batches_behind_a_delay(endpoint):
+    plan, case = short_product(endpoint)
+    with Measurer([endpoint], 1) as measurer, measurer.runner() as runner:
+        assert len(runner.sample(plan, case, 10, 1e-5)) == 30
+        rounds = runner.clock.rounds
+        runner.clock = runner._queued_clock(rounds, runner.spin(rounds)[0])
+        assert runner.clock.launch_cost_s > 0 and runner.clock.delay_rounds > 0
+        batches = runner.sample(plan, case, 10, 1e-5)
+        assert len(batches) == 3 and min(batches) > 0
+        assert len(runner.sample(plan, case, 10, 1e-5, runs=7)) == 7
+        assert len(runner.sample(plan, case, 10, 1.0)) == 1
+
+
+def test_a_gpu_worker_that_cannot_queue_is_timed_by_events(endpoint, monkeypatch):
+    with Measurer([endpoint], 1) as measurer:
+        (runner,), request = measurer.runners, measurer.runners[0].session.request
+        asked = []
+
+        def renamed(commands, timeout):
+            asked.extend(command[0] for command in commands)
+            return request([(c[0].replace("queue", "other"), *c[1:]) for c in commands], timeout)
+
+        monkeypatch.setattr(runner.session, "request", renamed)
+        runner.endpoint = replace(endpoint, device=H100)
+        assert runner.clock.launch_cost_s > 0 and runner.clock.delay_rounds == 0
+        assert "queue" in asked
 
 
 def test_two_tuners_take_turns_on_a_device(endpoint):

@@ -53,6 +53,10 @@ it. Sizes and offsets are in bytes. All commands after `open` need it.
                                       and waits; returns [wall, [device, ...]] in nanoseconds: for
                                       all repeats by the worker's clock, and for each by the
                                       driver's events (0 if they make no sense)
+    queue delay [key, ...] repeats    enqueues the launch `delay`, and behind it the others as `run`
+                                      does but without events; returns [host, [device]]: the time
+                                      that enqueuing those took, and that from the delay's end to
+                                      theirs. A worker may lack it, and the C agent does
 
 A worker exits as soon as its standard input closes, even while a kernel hangs: that is how the
 tuner ends one on another machine. Whatever a driver prints goes to standard error, whose last lines
@@ -84,6 +88,7 @@ COMMANDS = {
     **{"write": "kb", "read": "kss", "copy": "kks", "free": "K", "build": "kttP", "binary": "k"},
     **{"load": "kbt", "launch": "kktASSi", "run": "Ks", "image_view": "kkss"},
     **{"array_image": "kssS", "copy_image": "kks", "local": "ks", "sampler": "ks"},
+    "queue": "kKs",
 }
 
 _DEVICE_FIELDS = {field.name.encode(): field.type is int for field in fields(Device)}
@@ -166,8 +171,10 @@ def _is_result(command: Sequence[Any], result: Any) -> bool:
             return True
         case "run", [int(), list(times)]:
             return _is_kind(times, "S") and len(times) == command[2]
+        case "queue", [int(), [int(device)]]:
+            return device >= 0
         case name, int():
-            return name not in ("devices", "read", "binary", "run")
+            return name not in ("devices", "read", "binary", "run", "queue")
     return False
 
 

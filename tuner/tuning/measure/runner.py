@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,18 +15,20 @@ from tuner.spec.declare import Family
 from tuner.spec.plan import Plan
 from tuner.tuning.measure.endpoint import Endpoint, Session
 from tuner.tuning.measure.heat import HeatGuard
-from tuner.tuning.measure.memory import Binaries, WorkerMemory
+from tuner.tuning.measure.memory import SETUP_TIMEOUT, Binaries, WorkerMemory
 from tuner.tuning.measure.outcome import Outcome, Rejected
 from tuner.tuning.measure.trial import Trial
 
 # A candidate whose first run is this much slower than the best is checked, but timed no further.
 PRUNE_FACTOR = 1.5
-_COLD_START_S = 2e-4  # what a first run may take on top, which would drown a short kernel
+COLD_START_S = 2e-4  # what a first run may take on top, which would drown a short kernel
 
 _LAZY_COMPILE_S = 10.0
 _BASELINE_TIMEOUT_S = 60.0  # the default config may be far slower than the best
 _MAX_REPEATS = 30
 _OVERLAPPED_SHARE = 0.25
+_QUEUED_REPEATS = 10  # or more make a short run, which a desktop GPU times queued
+_BATCHES = 3
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Clock:
     events_are_sound: bool
     launch_cost_s: float
     rounds: int  # of the calibration kernel, for a few milliseconds of work
+    delay_rounds: int = 0  # that outlast the host's cost of one launch; 0 if runs are not queued
 
 
 class Runner:
@@ -74,8 +78,8 @@ class Runner:
             firsts = self.check(plan, family, cases[1:], timeout)
             with self.trial(plan, cases[0], timeout) as trial:
                 samples = [first := min([*firsts, self._run_checked(trial, family, timeout)])]
-                if self.rank(plan, first) <= PRUNE_FACTOR * best_s + _COLD_START_S:
-                    burst = self._run(trial, self._repeats(first), timeout)
+                if self.rank(plan, first) <= PRUNE_FACTOR * best_s + COLD_START_S:
+                    burst = self._burst(trial, plan, self._repeats(first), timeout)
                     samples = burst if len(burst) > 1 else [min(first, *burst)]
         except Rejected as error:
             return error.outcome
@@ -98,7 +102,9 @@ class Runner:
         with Trial(self.session, self.memory, plan, case) as trial:
             if (repeats := self._repeats(expected_s)) > 1:
                 self._run(trial, 1, timeout)
-            return self._run(trial, runs or repeats, timeout)
+            if runs:
+                return self._run(trial, runs, timeout)
+            return self._burst(trial, plan, repeats, timeout)
 
     def sample_cost(self, expected_s: float) -> float:
         """Estimate the wall time of `sample`."""
@@ -127,7 +133,16 @@ class Runner:
             rounds *= 4
         tries = [self.spin(rounds) for _ in range(5)]
         sound = any(0.5 * wall <= device[0] <= 1.05 * wall for wall, device in tries)
+        if sound and self.endpoint.device.model.category == "gpu":
+            with suppress(Rejected):  # not every worker has the command
+                return self._queued_clock(rounds, min(wall for wall, _ in tries))
         return Clock(sound, min(self.spin(0, 100)[0] for _ in range(5)) / 100e9, rounds)
+
+    def _queued_clock(self, rounds: int, wall_ns: int) -> Clock:
+        empty = self.memory.utility("spin", self.memory.verdicts, np.uint32(0))[0]
+        commands = [empty, *[("queue", empty[1], [empty[1]], 100)] * 9]
+        cost_ns = min(host for host, _ in self.session.request(commands, SETUP_TIMEOUT)[1:]) / 100
+        return Clock(True, cost_ns / 1e9, rounds, math.ceil(3 * cost_ns * rounds / wall_ns))
 
     def spin(self, rounds: int, repeats: int = 1) -> Any:
         """Run the calibration kernel. Return its wall time and device times, in nanoseconds."""
@@ -182,6 +197,19 @@ class Runner:
         (seconds,) = self._run(trial, 1, timeout)
         trial.inspect(family.error_factor)
         return seconds
+
+    def _burst(self, trial: Trial, plan: Plan, repeats: int, timeout: float) -> list[float]:
+        """Return times for one run of a plan that has run before.
+
+        An event adds microseconds to each launch on a GPU, and more when that has stood idle. So
+        short runs are queued behind a delay, with events only at the ends of a batch.
+        """
+        if self.clock.delay_rounds and plan.launches and repeats >= _QUEUED_REPEATS:
+            runs = repeats // 2
+            rounds = self.clock.delay_rounds * (runs * plan.launches + 4)
+            if min(batches := trial.run_queued(rounds, runs, _BATCHES, timeout)) > 0:
+                return [nanoseconds / runs / 1e9 for nanoseconds in batches]
+        return self._run(trial, repeats, timeout)
 
     def _run(self, trial: Trial, repeats: int, timeout: float) -> list[float]:
         sound = self.clock.events_are_sound

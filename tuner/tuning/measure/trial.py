@@ -56,6 +56,12 @@ class Trial:
         self._once = []
         return wall, device
 
+    def run_queued(self, rounds: int, repeats: int, batches: int, timeout: float) -> list[int]:
+        """After a `run`, return each batch's nanoseconds behind a delay of so many rounds."""
+        delay = self._memory.utility("spin", self._memory.verdicts, _u32(rounds))[0]
+        commands = [delay, *[("queue", delay[1], self._each_call, repeats)] * batches]
+        return [device for _, (device,) in self._session.request(commands, timeout)[1:]]
+
     def inspect(self, error_factor: float) -> None:
         """Check the outputs, the inputs and all guards after one run."""
         verdicts = self._memory.verdicts

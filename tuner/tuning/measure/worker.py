@@ -15,8 +15,9 @@ from typing import IO, Any
 import numpy as np
 import pyopencl as cl
 
-from tuner.base.errors import BuildError, TunerError
+from tuner.base.errors import BuildError, DeviceError, TunerError
 from tuner.runtime.opencl import drivers, programs
+from tuner.runtime.opencl.raw import status_name, without_events
 from tuner.tuning.measure import protocol
 from tuner.tuning.measure.objects import Objects
 from tuner.tuning.measure.protocol import ProtocolError
@@ -167,9 +168,7 @@ class Worker:
 
     def do_run(self, keys: list[int], repeats: int) -> list[Any]:
         """Return the wall time of all repeats and the device time of each, in nanoseconds."""
-        if repeats * max(len(keys), 1) > protocol.MAX_ITEMS:
-            raise ProtocolError(f"one run makes from 0 to {protocol.MAX_ITEMS} launches")
-        launches = [self._objects.find(key, "launch") for key in keys]
+        launches = self._launches(keys, repeats)
         self._queue.finish()
         start = time.perf_counter_ns()
         try:
@@ -181,6 +180,29 @@ class Worker:
             self._queue.finish()
         wall = time.perf_counter_ns() - start
         return [wall, [_device_time(repeat) for repeat in events]]
+
+    def do_queue(self, delay: int, keys: list[int], repeats: int) -> list[Any]:
+        launches = self._launches(keys, repeats)
+        if not launches * repeats:
+            raise ProtocolError("there is nothing to queue")
+        calls = (without_events(self._queue, launches) * repeats)[:-1]
+        first = cl.enqueue_nd_range_kernel(self._queue, *self._objects.find(delay, "launch"))
+        start = time.perf_counter_ns()
+        try:
+            for call in calls:
+                if status := call():
+                    raise DeviceError(f"a launch failed: {status_name(status)}")
+            last = cl.enqueue_nd_range_kernel(self._queue, *launches[-1])
+            host = time.perf_counter_ns() - start
+        finally:
+            self._queue.finish()
+        device = last.profile.end - first.profile.end
+        return [host, [device if 0 <= device < 2**63 else 0]]
+
+    def _launches(self, keys: list[int], repeats: int) -> list[Any]:
+        if repeats * max(len(keys), 1) > protocol.MAX_ITEMS:
+            raise ProtocolError(f"one run makes from 0 to {protocol.MAX_ITEMS} launches")
+        return [self._objects.find(key, "launch") for key in keys]
 
 
 def _device_time(events: list[cl.Event]) -> int:
