@@ -37,6 +37,7 @@ _GRACE = 0.04  # of the time, by which a candidate in flight may overrun the sea
 _LEAST_GROUP_S = 10.0  # a smaller share would go on test data and compiling alone
 _SHORT_RUN_S = 15.0
 _REPLAN_S = 0.25
+_FINALS_AT_ONCE = 3
 _BATCH_GROWTH = 3  # more would leave the search too long without results
 _VARIANT_BUILD_FACTOR = 1.5  # edge-case variants have more code than the mean program
 # How far past the deadline a run may go to have a first correct config, and to store its winners.
@@ -283,7 +284,9 @@ class Run:
         costs = [one.expected_seconds() + 1e-3 for one in finals]
         for one in () if measurer.exclusive else finals:
             one.prepare()
-        for index, (task, one) in enumerate(zip(tasks, finals, strict=True)):
+        # While one problem has the GPU, the next ones make their test data.
+        at_once, running = 1 if measurer.exclusive else _FINALS_AT_ONCE, deque[Future[None]]()
+        for index, task in enumerate(tasks):
             if self._has_winner and time.monotonic() > self._deadline + FINAL_GRACE_S:
                 break
             self._observer.confirming(task)
@@ -293,8 +296,16 @@ class Run:
                 for ahead in finals[index : index + spare + 1] if spare > 0 else ():
                     ahead.prepare()
                 now = time.monotonic()
-                share = 0.8 * (end - now) * costs[index] / sum(costs[index:])
-                task.result = measurer.with_failover(one.select_winner, now + share)
-            self._has_winner |= task.result is not None
-            if task.times or task.exhausted or task.options.trials == 0:
-                task.unfinished = ""
+                share = 0.8 * (end - now) * min(1, at_once * costs[index] / sum(costs[index:]))
+                running.append(measurer.threads.submit(self._confirm, task, now + share))
+                if len(running) == at_once:
+                    running.popleft().result()
+        for future in running:
+            future.result()
+
+    def _confirm(self, task: Task, deadline: float) -> None:
+        task.result = self._measurer.with_failover(self._finals[task].select_winner, deadline)
+        if task.result:
+            self._has_winner = True
+        if task.times or task.exhausted or task.options.trials == 0:
+            task.unfinished = ""
