@@ -14,7 +14,8 @@ __kernel void plain(A_PARAMS, __global const uint* b, OUTPUT_PARAMS) {
         const int step = at / 16 % 2;
         float x[16];
         vstore16(step_values(a + a_offset + row * lda, at, k), 0, x);
-        for (int i = 0; i < 16; i++) {
+        // Left as a loop, this crashes Intel's CPU runtime with AVX2 where a group passes the edge.
+        UNROLL for (int i = 0; i < 16; i++) {
             const uint word = load_codes(&weights, at / 32, WORD_OF(step, i % 8 / 2));
             acc += x[i] * scaled(decode(word, step, i / 8 + i % 2 * 2), &scales);
         }

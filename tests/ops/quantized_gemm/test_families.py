@@ -91,6 +91,13 @@ def test_any_config_on_any_problem(queue, family):
         check(queue, family, random_target(rng, describe(queue.device), run, 90), rng)
 
 
+@pytest.mark.system
+def test_the_fallback_takes_eight_bits_in_a_group_that_passes_the_edge(queue):
+    """Intel's runtime once compiled this into a wild address, with AVX2."""
+    problem = KERNEL.problem({"m": 10, "n": 10, "k": 288, "bits": 8})
+    check(queue, "plain", Target(KERNEL, problem, describe(queue.device)), np.random.default_rng(0))
+
+
 def test_halves_are_read_and_written_at_odd_addresses(queue):
     rng = np.random.default_rng(0)
     target = random_target(rng, describe(queue.device), 1, 90, dtype="float16", math="default")
