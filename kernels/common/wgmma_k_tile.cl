@@ -24,6 +24,13 @@
     ACC_LIST_16(first, next) SIXTEEN(next, next, 0x4) SIXTEEN(next, next, 0x5)
 #define ACC_LIST_32(first, next) \
     ACC_LIST_24(first, next) SIXTEEN(next, next, 0x6) SIXTEEN(next, next, 0x7)
+#define EIGHT(next, p) \
+    next(p##0) next(p##1) next(p##2) next(p##3) next(p##4) next(p##5) next(p##6) next(p##7)
+#define ACC_LIST_6(first, next) ACC_LIST_4(first, next) EIGHT(next, 0x1)
+#define ACC_LIST_10(first, next) ACC_LIST_8(first, next) EIGHT(next, 0x2)
+#define ACC_LIST_14(first, next) ACC_LIST_12(first, next) EIGHT(next, 0x3)
+#define ACC_LIST_20(first, next) ACC_LIST_16(first, next) SIXTEEN(next, next, 0x4)
+#define ACC_LIST_28(first, next) ACC_LIST_24(first, next) SIXTEEN(next, next, 0x6)
 #define EVERY_ACC JOIN(ACC_LIST_, NT)
 #define FIRST_NAME(i) "%[s" #i "]"
 #define NEXT_NAME(i) ", %[s" #i "]"
@@ -57,6 +64,16 @@ INLINE void multiply_block(TENSOR_ACC* acc, const ulong a, const ulong b, const 
                  : EVERY_ACC(FIRST_OPERAND, NEXT_OPERAND)
                  : [a] "l"(a), [b] "l"(b), [keep] "r"(keep), [n] "n"(BN), [trans_a] "n"(!A_ALONG_K),
                    [trans_b] "n"(!B_ALONG_K));
+}
+
+// The same for floats, with the first operand in registers.
+INLINE void multiply_held(TENSOR_ACC* acc, const uint a[4], const ulong b) {
+    asm volatile(
+        MARK
+        "wgmma.mma_async.sync.aligned.m64n%[n]k8.f32.tf32.tf32"
+        " {" EVERY_ACC(FIRST_NAME, NEXT_NAME) "}, {%[a0], %[a1], %[a2], %[a3]}, %[b], 1, 1, 1;"
+        : EVERY_ACC(FIRST_OPERAND, NEXT_OPERAND)
+        : [a0] "r"(a[0]), [a1] "r"(a[1]), [a2] "r"(a[2]), [a3] "r"(a[3]), [b] "l"(b), [n] "n"(BN));
 }
 
 // Starts to add the product of one plane of a and one of b. With `fresh` it replaces the

@@ -12,7 +12,7 @@ def assemble(program, folder):
     command += ["-S", "-", "-o", "-", *program.options.split()]
     done = subprocess.run(command, input=program.source, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    ptx = re.sub(r"\.version .*", ".version 8.4", done.stdout).replace("sm_80", "sm_90")
+    ptx = re.sub(r"\.version .*", ".version 8.6", done.stdout).replace("sm_80", "sm_90")
     for old, new in program.substitutions:
         ptx = ptx.replace(old, new)
     (folder / "kernel.ptx").write_text(ptx)

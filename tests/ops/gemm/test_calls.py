@@ -147,8 +147,9 @@ def test_tensor_cores_are_offered_only_where_they_exist_and_are_asked_for():
         problem = kernel.problem({"m": 2048, "n": 2048, "k": 2048, **setting})
         return next(Target(kernel, problem, device).defaults()).family
 
-    assert [default(arch, dtype="float16") for arch in (75, 86, 90)] == ["tiled", "mma", "wgmma"]
-    assert [default(90, math=mode) for mode in ("tf32", "split")] == ["wgmma", "wgmma"]
+    assert [default(arch, dtype="float16") for arch in (75, 86, 90)] == ["tiled", "mma", "tma"]
+    assert [default(90, math=mode) for mode in ("tf32", "split")] == ["tma", "wgmma"]
+    assert default(90, dtype="float16", k=256) == default(90, math="tf32", trans_a=1) == "wgmma"
     assert default(86, math="split") == "mma"
     assert default(90) == default(0, "AMD", dtype="float16") == "tiled"
 
