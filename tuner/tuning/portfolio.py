@@ -34,28 +34,32 @@ from tuner.tuning.bench.stopwatch import ROUNDS, Stopwatch
 from tuner.tuning.final import ranked
 from tuner.tuning.measure.endpoint import Endpoint
 from tuner.tuning.measure.measurer import Measurer, is_exclusive
+from tuner.tuning.measure.runner import COLD_START_S
 from tuner.tuning.options import Options
 from tuner.tuning.run import Observer
+from tuner.tuning.spaces import cheapest, search_spaces
 
 _SEARCH_SHARE = 0.5  # of the time
 _MOST_FLOPS = 4e9  # of a layer, on other devices than desktop GPUs
 _OTHER_CHOICE = 4 * DOUBLING  # the distance between two dtypes or layouts
 _HOPELESS = 2.0  # times the fastest. It is also the loss of a config that cannot run a layer.
 _LEAST_GAIN = 0.003  # of the mean speed, for which the portfolio takes one more config
-_RANKED = 4  # configs in a row
-_WITHIN = 1.25  # of a row's best time
 
 
-class _Pace(NamedTuple):
+class _Effort(NamedTuple):
     search_s: float  # for each layer that is searched
-    candidates: int  # that are timed on one layer
+    candidates: int  # winners that are timed on one layer
+    cheapest: int  # configs of each family that are timed beside them, by its `cost`
     rounds: int
     layers_at_once: int
+    ranked: int  # configs in a row
+    within: float  # of a row's best time
 
 
-_TAKING_TURNS = _Pace(6.0, 10, ROUNDS, 1)
-# A GPU's times are steady, and it measures while the host compiles and makes test data.
-_OVERLAPPED = _Pace(3.0, 24, 1, 4)
+_TAKING_TURNS = _Effort(6.0, 10, 0, ROUNDS, 1, 4, 1.25)
+# A GPU's times are steady, and it measures while the host compiles and makes test data. Its best
+# tile changes with the last wave of work-groups, so lookup gets more to choose from.
+_OVERLAPPED = _Effort(4.0, 20, 2, 1, 4, 8, 1.5)
 
 
 def tune_portfolio(
@@ -69,8 +73,8 @@ def tune_portfolio(
     assert options.time
     device, deadline = endpoint.device, options.deadline(1, time.monotonic())
     layers, search_s = sample(layers, device), _SEARCH_SHARE * options.time
-    pace = _TAKING_TURNS if is_exclusive([endpoint]) else _OVERLAPPED
-    searched = layers[: math.ceil(search_s / pace.search_s)]
+    effort = _TAKING_TURNS if is_exclusive([endpoint]) else _OVERLAPPED
+    searched = layers[: math.ceil(search_s / effort.search_s)]
     with scratch_folder() as folder:
         search = replace(options, time=search_s)
         tasks = driver.run(searched, [endpoint], folder / "portfolio.db", search, observer)
@@ -81,10 +85,10 @@ def tune_portfolio(
     def time_on(layer: Layer) -> None:
         if not rows or time.monotonic() <= deadline:
             target = Target(layer.kernel, layer.problem, device)
-            rows.extend(filter(None, [_time_on(target, winners, measurer, pace)]))
+            rows.extend(filter(None, [_time_on(target, winners, measurer, effort)]))
             timed(len(rows), len(layers))
 
-    threads = ThreadPoolExecutor(pace.layers_at_once)
+    threads = ThreadPoolExecutor(effort.layers_at_once)
     try:
         with Measurer([endpoint], options.jobs) as measurer:
             list(threads.map(time_on, layers))
@@ -92,7 +96,7 @@ def tune_portfolio(
         threads.shutdown(cancel_futures=True)
     if not rows:
         raise TunerError(f"every config failed when it was checked again on {device.model}")
-    return keep_portfolio(rows)
+    return keep_portfolio(rows, effort)
 
 
 def cover(loss: np.ndarray) -> Iterator[tuple[int, float]]:
@@ -134,15 +138,15 @@ def by_kind(rows: Iterable[Entry]) -> dict[tuple[str, ...], list[Entry]]:
     return groups
 
 
-def keep_portfolio(rows: Sequence[Entry]) -> list[Entry]:
+def keep_portfolio(rows: Sequence[Entry], effort: _Effort = _TAKING_TURNS) -> list[Entry]:
     """Drop the configs that gain too little over the others. A row may keep its own winner."""
     kept = []
     for group in by_kind(rows).values():
         portfolio = _portfolio(group)
         for row in group:
-            limit = _WITHIN * row.configs[0].time_ns
+            limit = effort.within * row.configs[0].time_ns
             good = [one for one in row.configs if one.config in portfolio and one.time_ns <= limit]
-            kept.append(row._replace(configs=tuple(good[:_RANKED] or row.configs[:1])))
+            kept.append(row._replace(configs=tuple(good[: effort.ranked] or row.configs[:1])))
     return kept
 
 
@@ -190,12 +194,17 @@ def _candidates(target: Target, winners: Sequence[Entry]) -> Iterator[Plan]:
 
 
 def _time_on(
-    target: Target, winners: Sequence[Entry], measurer: Measurer, pace: _Pace
+    target: Target, winners: Sequence[Entry], measurer: Measurer, effort: _Effort
 ) -> Entry | None:
-    """Check and time the default and the candidates on one problem."""
+    """Check and time the defaults and the candidates on one problem."""
     default = next((choice.config for choice in untuned().choices(target)), None)
-    plans = [*islice(_candidates(target, winners), pace.candidates)]
-    plans += map(target.plan, filter(None, (default, next(target.defaults(), None))))
+    plans = [*islice(_candidates(target, winners), effort.candidates)]
+    others = [default, next(target.defaults(), None)]
+    for space in search_spaces(target) if effort.cheapest else ():
+        others += cheapest(target, space, effort.cheapest)
+    for config in filter(None, others):
+        with suppress(IllegalConfig):
+            plans.append(target.plan(config))
     with measurer.batch():
         measurer.compile(plans)
         case = make_case(target)
@@ -204,9 +213,9 @@ def _time_on(
             looks = {
                 p.config: watch.checked[p.config].look_s for p in plans if watch.admit(p.config)
             }
-            limit = _HOPELESS * min(looks.values(), default=0.0)
+            limit = _HOPELESS * min(looks.values(), default=0.0) + COLD_START_S
             hopeful = (c for c in looks if looks[c] <= limit or c == default)
-            outcomes = watch.compare(hopeful, pace.rounds)
+            outcomes = watch.compare(hopeful, effort.rounds)
             runner.memory.release(case)
     if not outcomes:
         return None

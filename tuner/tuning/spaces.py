@@ -1,12 +1,17 @@
 """Turns a target's families into the spaces that the search walks."""
 
 from functools import partial
+from itertools import islice
 
+from tuner.runtime.table.estimate import cost_in
+from tuner.spec.config import Config, Value
 from tuner.spec.declare import Family
 from tuner.spec.expr import Expr, columns
 from tuner.spec.expr.fold import Folder
 from tuner.spec.plan import Target
 from tuner.spec.space import Constraint, Space
+
+_RATED = 1500  # configs of a family that are drawn; a fifth as many costs are worked out
 
 
 def search_spaces(target: Target) -> list[Space]:
@@ -15,6 +20,30 @@ def search_spaces(target: Target) -> list[Space]:
     if any(space.sample(1, 0) for space in spaces):
         return spaces
     return [search_space(target, family, searched=False) for family in target.families.values()]
+
+
+def cheapest(target: Target, space: Space, count: int) -> list[Config]:
+    """Return the configs that a family's `cost` rates best, each with another cost.
+
+    Parameters that the cost does not read stay as near to their defaults as they can.
+    """
+    family = target.families[space.family]
+    default = next((one for one in target.defaults() if one.family == family.name), None)
+    if not (family.cost and default):
+        return []
+    read, usual = sorted(family.reads(family.cost) & default.params.keys()), default.params
+
+    def steps_from_default(config: Config) -> int:
+        places = ((family.parameters[n].values.index, n, v) for n, v in config.params.items())
+        return sum(abs(place(value) - place(usual[name])) for place, name, value in places)
+
+    tiles: dict[tuple[Value, ...], Config] = {}
+    for config in sorted(space.sample(_RATED, 0), key=steps_from_default):
+        tiles.setdefault(tuple(map(config.params.__getitem__, read)), config)
+    rated: dict[int, Config] = {}
+    for config in islice(tiles.values(), _RATED // 5):
+        rated.setdefault(cost_in(target.scope(config), family.cost), config)
+    return [rated[cost] for cost in sorted(rated) if cost][:count]
 
 
 def search_space(target: Target, family: Family, searched: bool = True) -> Space:

@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
+from itertools import zip_longest
 
 from tuner.base.errors import InputError
 from tuner.runtime.table import Entry
@@ -20,12 +21,13 @@ from tuner.tuning.integer_ranges import IntegerRanges
 from tuner.tuning.measure.outcome import STATUSES, Outcome
 from tuner.tuning.options import Options
 from tuner.tuning.search import Search
-from tuner.tuning.spaces import search_spaces
+from tuner.tuning.spaces import cheapest, search_spaces
 from tuner.tuning.store.database import Measurement, Store
 
 _BASE_TIMEOUT_S = 3.0
 _SLOWEST_FLOPS = 5e8  # bounds a first run, before there is a best time to go by
 _TIMEOUT_FACTOR = 10  # times the best
+_CHEAPEST = 4  # configs of each family that a search on a desktop GPU starts from
 
 
 class Task:
@@ -108,7 +110,7 @@ class Task:
         self.failures.update(history.failures)
         self._update_best()
         self._search = Search(
-            search_spaces(self.target),
+            spaces := search_spaces(self.target),
             sampler=self.options.sampler,
             seed=self.options.seed,
             history=history.own,
@@ -120,6 +122,10 @@ class Task:
         for config in first:
             if config not in history.own and not self._search.enqueue(config):
                 self._first.append(config)  # legal, but outside what the search would try
+        if self.target.device.model.category == "gpu":  # where the costs follow times closely
+            for rank in zip_longest(*(cheapest(self.target, one, _CHEAPEST) for one in spaces)):
+                for config in filter(None, rank):
+                    self.offer(config)
 
     def close(self) -> None:
         self._search, self._cases = None, []

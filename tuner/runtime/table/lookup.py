@@ -34,7 +34,7 @@ from tuner.spec.device import DeviceModel
 from tuner.spec.expr import Scope, Undefined
 from tuner.spec.plan import Plan, Target
 
-NEIGHBOURS = 8
+NEIGHBOURS = 16
 REACH = 5 * DOUBLING  # from further away, only configs that the search would try are taken
 
 
