@@ -4,6 +4,7 @@
 // A copy names its matrix by a tensor map of MAP_BYTES. OpenCL's host cannot make one, so a warp
 // does. Boxes get the 128-byte swizzle, and floats are rounded to TF32 as they are copied.
 #pragma once
+#include "common/tensor_output.cl"
 #include "common/wgmma_k_tile.cl"
 
 #define MAP_BYTES 128
@@ -23,7 +24,8 @@
 INLINE void make_map(__global uchar* map, const uint draft, const uint lane,
                      __global const elem* matrix, const int3 size, const int pitch,
                      const int stride, const int lines) {
-    asm volatile("st.shared.u32 [%0], 0; bar.warp.sync -1;" ::"r"(draft + 4 * lane) : "memory");
+    asm volatile("st.shared.u32 [%0], 0;" ::"r"(draft + 4 * lane) : "memory");
+    sync_warp();
     if (lane == 0) {
         SET("global_address" B64, "%1", "l"(matrix));
         SET("rank" B32, "%1", "n"(3 - 1));
@@ -35,7 +37,7 @@ INLINE void make_map(__global uchar* map, const uint draft, const uint lane,
         SET("global_stride" B64, "0, %1", "l"((long)pitch * ELEM_SIZE));
         SET("global_stride" B64, "1, %1", "l"((long)stride * ELEM_SIZE));
     }
-    asm volatile("bar.warp.sync -1;" ::: "memory");
+    sync_warp();
     asm volatile(MARK
                  "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu"
                  ".sync.aligned [%0], [%1], 128;" ::"l"(map),

@@ -5,6 +5,7 @@
 // becomes wgmma's first operand, which may come from registers, and the accumulators hold the
 // transposed tile.
 #pragma once
+#include "common/tensor_output.cl"
 #include "common/wgmma_k_tile.cl"
 #include "gemm/output.cl"
 
@@ -67,11 +68,11 @@ INLINE void multiply_k_tile(float acc[ACC_COUNT], const uint item, const uint k_
 INLINE void store_strip(const Output* out, const float* acc, const int blocks,
                         __local float* staging, const uint lane, const int2 first) {
     __local float* mine = staging + lane / 4 * STRIP_PITCH + QUAD_AT(lane % 4 / 2) + lane % 2 * 2;
-    asm volatile("bar.warp.sync -1;" ::: "memory");
+    sync_warp();
     UNROLL for (int i = 0; i < 8; i++) {
         if (i < blocks) *(__local float2*)(mine + QUAD_AT(2 * i)) = vload2(2 * i, acc);
     }
-    asm volatile("bar.warp.sync -1;" ::: "memory");
+    sync_warp();
     UNROLL for (int i = 0; i < 16 / RUN; i++) {
         const int row = (32 * i + lane) * RUN / 64, column = lane * RUN % 64;
         if (column >= 8 * blocks) continue;

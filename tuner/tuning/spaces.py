@@ -28,8 +28,9 @@ def cheapest(target: Target, space: Space, count: int) -> list[Config]:
     Parameters that the cost does not read stay as near to their defaults as they can.
     """
     family = target.families[space.family]
-    default = next((one for one in target.defaults() if one.family == family.name), None)
-    if not (family.cost and default):
+    if not (family.cost and (drawn := space.sample(_RATED, 0))):
+        return []
+    if not (default := next((c for c in target.defaults() if c.family == family.name), None)):
         return []
     read, usual = sorted(family.reads(family.cost) & default.params.keys()), default.params
 
@@ -38,7 +39,7 @@ def cheapest(target: Target, space: Space, count: int) -> list[Config]:
         return sum(abs(place(value) - place(usual[name])) for place, name, value in places)
 
     tiles: dict[tuple[Value, ...], Config] = {}
-    for config in sorted(space.sample(_RATED, 0), key=steps_from_default):
+    for config in sorted(drawn, key=steps_from_default):
         tiles.setdefault(tuple(map(config.params.__getitem__, read)), config)
     rated: dict[int, Config] = {}
     for config in islice(tiles.values(), _RATED // 5):
