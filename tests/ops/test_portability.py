@@ -49,7 +49,8 @@ def test_no_source_uses_a_reserved_name():
     """Fault: a stricter compiler refuses a reserved name or a later version's feature.
     Guard: the sources, such as kernels/gemm/mobile.cl, keep to OpenCL C 1.1.
     """
-    code = {path: re.sub(r'"[^"\n]*"', "", Source.read(path).text) for path in SOURCES}
+    ptx = "tensormap::generic"  # part of an instruction's name
+    code = {path: Source.read(path).text.replace(ptx, "") for path in SOURCES}
     found = {str(path): RESERVED.findall(text) for path, text in code.items()}
     assert {name: words for name, words in found.items() if words} == {}
 

@@ -120,7 +120,8 @@ def test_a_shipped_winner_competes_as_the_default(endpoint, tmp_path, monkeypatc
     (tmp_path / "table.json").write_text(jsonfile.dumps([entry]))
     monkeypatch.setenv("TUNER_SHIPPED_TABLES", str(tmp_path))
     with Measurer([endpoint], 1) as measurer:
-        timed = portfolio._time_on(target, [], measurer, portfolio._OVERLAPPED)
+        timed = portfolio._time_on(target, [], measurer, portfolio._TAKING_TURNS)
+    assert {one.config for one in timed.configs} <= {shipped.config, next(target.defaults())}
     assert timed.default_time_ns == {r.config: r.time_ns for r in timed.configs}[shipped.config]
 
 

@@ -93,7 +93,7 @@ def test_any_config_on_any_problem(queue, family):
 
 @pytest.mark.system
 def test_the_fallback_takes_eight_bits_in_a_group_that_passes_the_edge(queue):
-    """Intel's runtime once compiled this into a wild address, with AVX2."""
+    """With AVX2, Intel's runtime gives the rolled loop a wild address here."""
     problem = KERNEL.problem({"m": 10, "n": 10, "k": 288, "bits": 8})
     check(queue, "plain", Target(KERNEL, problem, describe(queue.device)), np.random.default_rng(0))
 
