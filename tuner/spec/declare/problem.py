@@ -31,6 +31,9 @@ class Problem(Mapping[str, int | str]):
     def __hash__(self) -> int:
         return self._hash
 
+    def __reduce__(self) -> tuple[type["Problem"], tuple[dict[str, int | str]]]:
+        return Problem, (self._values,)  # another process hashes words differently
+
     def __eq__(self, other: object) -> bool:
         return self._values == (other._values if isinstance(other, Problem) else other)
 
