@@ -1,5 +1,9 @@
 """The configs that a GPU's search starts from."""
 
+import math
+
+import pytest
+
 from tests.devices import H100
 from tuner import load_kernel
 from tuner.spec.plan import Target
@@ -29,3 +33,12 @@ def test_each_has_another_cost_and_a_deep_product_is_split():
 
 def test_a_family_that_is_not_searched_offers_nothing():
     assert cheapest_of("dot", 4, m=512, n=512, k=512) == []
+
+
+@pytest.mark.parametrize("name", ["quantized_gemm", "gemm_int8"])
+@pytest.mark.parametrize(("m", "n"), [(256, 9216), (512, 11008), (1024, 1536), (2048, 3072)])
+def test_hoppers_quantised_defaults_leave_few_compute_units_idle(name, m, n):
+    kernel, dtype = load_kernel(name), "int8" if "int8" in name else "float16"
+    target = Target(kernel, kernel.problem({"m": m, "n": n, "k": 4096, "dtype": dtype}), H100)
+    waves = target.scope(next(target.defaults()))["tiles"] / H100.compute_units
+    assert waves / math.ceil(waves) > 0.7
