@@ -97,7 +97,10 @@ int64_t tn_score(const tn_ranked* ranked, int64_t wanted_cost, int64_t measured_
     const int64_t on_device = ranked->device_time_ns;
     const int64_t working = 0 < on_device && on_device < total ? on_device : total;
     const int64_t scaled = working * wanted_cost / (measured_cost > 0 ? measured_cost : 1);
-    return smaller(scaled + total - working, INT64_C(1) << 46) *
+    const int64_t launching =
+        smaller(TN_OVERLAPPED * (total - working), total - working / TN_OVERLAPPED);
+    const int64_t shorter = smaller(launching, scaled), longer = launching + scaled - shorter;
+    return smaller(longer + shorter / TN_OVERLAPPED, INT64_C(1) << 46) *
            (TN_TRUST + smaller(distance, 1 << 15));
 }
 

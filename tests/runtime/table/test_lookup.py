@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.devices import H100, INTEL_CPU
 from tuner.runtime.table import Entry, Ranked
 from tuner.runtime.table.distance import distance
-from tuner.runtime.table.estimate import score
+from tuner.runtime.table.estimate import TRUST, score
 from tuner.runtime.table.index import Index
 from tuner.runtime.table.lookup import Choice, Selector
 from tuner.spec.config import Config
@@ -179,6 +179,23 @@ def test_the_index_agrees_with_a_plain_search(kernel, sizes, wanted):
 def test_scores_fit_in_63_bits(time_ns, device_time_ns, wanted, measured, gap):
     ranked = Ranked(Config.of("scale", {}), "", time_ns, device_time_ns, 0, 1)
     assert 0 <= score(ranked, wanted, measured, gap) < 2**63
+
+
+@pytest.mark.parametrize(
+    ("time_ns", "device_time_ns", "growth", "expected"),
+    [
+        (6500, 2000, 1, 6500),
+        (6500, 2000, 2, 7000),
+        (6500, 2000, 10, 21500),
+        (41500, 40000, 0.5, 21500),
+        (41500, 40000, 0.05, 6500),
+    ],
+)
+def test_an_estimate_lets_6_us_of_launching_overlap_the_device(
+    time_ns, device_time_ns, growth, expected
+):
+    ranked = Ranked(Config.of("scale", {}), "", time_ns, device_time_ns, 0, 1)
+    assert score(ranked, round(1000 * growth), 1000, 0) == TRUST * expected
 
 
 def test_on_a_cpu_a_borrowed_config_that_reads_b_twice_gives_way_to_the_default():

@@ -3,7 +3,7 @@
 A family's `cost` counts the padded work of the busiest compute unit. So a tile that wastes half its
 area on the wanted shape, or leaves compute units idle, scores worse than a runner-up that fits. The
 measured cost is the neighbour's, with the default call and its own device's compute units. Only the
-device's part of the time is scaled.
+device's part of the time is scaled, and the host's launching overlaps it.
 """
 
 from tuner.runtime.table.entry import Ranked
@@ -11,6 +11,7 @@ from tuner.spec.expr import Expr, Scope, Undefined
 from tuner.spec.expr.syntax import INT64_MAX
 
 UNKNOWN = INT64_MAX
+OVERLAPPED = 4  # of the host's time and the device's, the shorter counts one part in this many
 TRUST = 128  # the distance at which an estimate counts double
 MAX_TIME = 1 << 39
 
@@ -35,5 +36,7 @@ def score(ranked: Ranked, wanted_cost: int, measured_cost: int, distance: int) -
         wanted_cost, measured_cost = wanted_cost >> 1, measured_cost >> 1
     total = min(ranked.time_ns, MAX_TIME)
     working = ranked.device_time_ns if 0 < ranked.device_time_ns < total else total
-    estimate = working * wanted_cost // max(measured_cost, 1) + (total - working)
+    launching = min(OVERLAPPED * (total - working), total - working // OVERLAPPED)
+    shorter, longer = sorted((launching, working * wanted_cost // max(measured_cost, 1)))
+    estimate = longer + shorter // OVERLAPPED
     return min(estimate, _MAX_ESTIMATE) * (TRUST + min(distance, _MAX_DISTANCE))

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from tuner.runtime.table.estimate import OVERLAPPED
 from tuner.spec.cases import Case
 from tuner.spec.declare import Family
 from tuner.spec.plan import Plan
@@ -26,7 +27,6 @@ COLD_START_S = 2e-4  # what a first run may take on top, which would drown a sho
 _LAZY_COMPILE_S = 10.0
 _BASELINE_TIMEOUT_S = 60.0  # the default config may be far slower than the best
 _MAX_REPEATS = 30
-_OVERLAPPED_SHARE = 0.25
 _QUEUED_REPEATS = 10  # or more make a short run, which a desktop GPU times queued
 _BATCHES = 3
 
@@ -118,7 +118,7 @@ class Runner:
         A share of the shorter is added, which still tells kernels apart that the host outlasts.
         """
         shorter, longer = sorted((device_time_s, plan.launches * self.clock.launch_cost_s))
-        return longer + _OVERLAPPED_SHARE * shorter
+        return longer + shorter / OVERLAPPED
 
     def summarise(self, plan: Plan, samples: Sequence[float]) -> Outcome:
         middle = statistics.median(samples)

@@ -97,7 +97,8 @@ def sizes_h(parts: Sequence[Part]) -> str:
         "MAX_ELEMENTS": MAX_ELEMENTS,
         "ACTIVATIONS": len(ACTIVATIONS),
         **{name.upper(): dtype.id for name, dtype in DTYPES.items()},
-        **{"NEIGHBOURS": lookup.NEIGHBOURS, "REACH": lookup.REACH, "TRUST": estimate.TRUST},
+        **{"NEIGHBOURS": lookup.NEIGHBOURS, "REACH": lookup.REACH},
+        **{"TRUST": estimate.TRUST, "OVERLAPPED": estimate.OVERLAPPED},
         **{"DOUBLING": distance.DOUBLING, "FLAG": distance.FLAG},
     }
     body = braces(f"TN_{name} = {value}" for name, value in constants.items())
