@@ -43,7 +43,6 @@ _SEARCH_SHARE = 0.5  # of the time
 _MOST_FLOPS = 4e9  # of a layer, on other devices than desktop GPUs
 _OTHER_CHOICE = 4 * DOUBLING  # the distance between two dtypes or layouts
 _HOPELESS = 2.0  # times the fastest. It is also the loss of a config that cannot run a layer.
-_LEAST_GAIN = 0.003  # of the mean speed, for which the portfolio takes one more config
 
 
 class _Effort(NamedTuple):
@@ -54,12 +53,13 @@ class _Effort(NamedTuple):
     layers_at_once: int
     ranked: int  # configs in a row
     within: float  # of a row's best time
+    least_gain: float  # of the mean speed, for which the portfolio takes one more config
 
 
-_TAKING_TURNS = _Effort(6.0, 10, 0, ROUNDS, 1, 4, 1.25)
+_TAKING_TURNS = _Effort(6.0, 10, 0, ROUNDS, 1, 4, 1.25, 0.003)
 # A GPU's times are steady, and it measures while the host compiles and makes test data. Its best
 # tile changes with the last wave of work-groups, so lookup gets more to choose from.
-_OVERLAPPED = _Effort(4.0, 20, 2, 1, 4, 8, 1.5)
+_OVERLAPPED = _Effort(4.0, 20, 2, 1, 4, 8, 1.5, 0.0005)
 
 
 def tune_portfolio(
@@ -142,7 +142,7 @@ def keep_portfolio(rows: Sequence[Entry], effort: _Effort = _TAKING_TURNS) -> li
     """Drop the configs that gain too little over the others. A row may keep its own winner."""
     kept = []
     for group in by_kind(rows).values():
-        portfolio = _portfolio(group)
+        portfolio = _portfolio(group, effort.least_gain)
         for row in group:
             limit = effort.within * row.configs[0].time_ns
             good = [one for one in row.configs if one.config in portfolio and one.time_ns <= limit]
@@ -150,7 +150,7 @@ def keep_portfolio(rows: Sequence[Entry], effort: _Effort = _TAKING_TURNS) -> li
     return kept
 
 
-def _portfolio(rows: Sequence[Entry]) -> set[Config]:
+def _portfolio(rows: Sequence[Entry], least_gain: float) -> set[Config]:
     configs = sorted({one.config for row in rows for one in row.configs})
     slowdown = np.full((len(rows), len(configs)), _HOPELESS)
     for cells, row in zip(slowdown, rows, strict=True):
@@ -158,7 +158,7 @@ def _portfolio(rows: Sequence[Entry]) -> set[Config]:
             cells[configs.index(one.config)] = min(one.time_ns / row.configs[0].time_ns, _HOPELESS)
     portfolio, before = set(), math.inf
     for column, loss in cover(np.log(slowdown)):
-        if before - loss < _LEAST_GAIN:
+        if before - loss < least_gain:
             break
         portfolio.add(configs[column])
         before = loss
