@@ -11,6 +11,7 @@ import onnx_ir as ir
 from numpy.typing import NDArray
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
 
 from tuner.base.errors import InputError, InputTypeError, Unsupported
 from tuner.model import build
@@ -165,13 +166,22 @@ def _expanded(node: Node, refusal: str) -> Sequence[Value | None]:
     return [results[[*proto.output].index(name)] if name in made else None for name in names]
 
 
+class GatherElements(OpRun):
+    """Before onnx 1.24 the reference's own fails on long axes, such as BERT's positions."""
+
+    def _run(self, data: NDArray[Any], indices: NDArray[Any], axis: int = 0) -> tuple[Any]:
+        places = [*np.indices(indices.shape, sparse=True)]
+        places[axis] = indices
+        return (data[*places],)
+
+
 def _evaluated(node: Node, constants: Sequence[NDArray[Any]]) -> Sequence[Value]:
     node.wanted = [True] * len(node.wanted)
     proto, port = _proto(node), helper.make_empty_tensor_value_info
     names = [name for name in proto.input if name]
     graph = helper.make_graph([proto], "", [*map(port, names)], [*map(port, proto.output)])
     try:
-        evaluator = ReferenceEvaluator(graph, opsets={node.domain: node.opset})
+        evaluator = ReferenceEvaluator(graph, {node.domain: node.opset}, new_ops=[GatherElements])
         results: Any = evaluator.run(None, dict(zip(names, constants, strict=True)))
     except Exception as error:  # onnx's errors share no base class
         raise InputError(f"its constant inputs give no result: {error!s:.200}") from error
