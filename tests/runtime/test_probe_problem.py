@@ -3,8 +3,13 @@
 import pytest
 
 from tests.devices import H100
+from tuner.runtime.binder import Binder
+from tuner.runtime.opencl import prefetch
 from tuner.runtime.opencl.drivers import describe
 from tuner.runtime.probing.probe_problem import probe_problem
+from tuner.runtime.table import Entry, Ranked
+from tuner.runtime.table.lookup import Selector
+from tuner.spec.config import Config
 from tuner.spec.declare import load_kernel
 from tuner.spec.plan import Target
 
@@ -81,3 +86,20 @@ def test_a_flag_that_the_call_switches_off_stays_off():
     small, _ = probe_problem(target, target.plan(next(target.defaults())))
     assert small.problem["outer"] < 3072
     assert "bias" not in small.layouts
+
+
+def test_the_programs_of_a_large_fixed_shapes_probe_compile_side_by_side(queue, cache, monkeypatch):
+    kernel, device = load_kernel("conv2d"), describe(queue.device)
+    target = Target(kernel, kernel.problem(CONV), device)
+    default = next(one for one in target.defaults() if "FIXED" in one.params)
+    fixed = Config.of(default.family, default.params | {"FIXED": 1})
+    binder, ahead = Binder(queue, device, probing=True), []
+    binder.selector = Selector(
+        [Entry(device.model, "", "conv2d", target.problem, (Ranked(fixed, "", 1, 1, 0, 1),), None)]
+    )
+    monkeypatch.setattr(prefetch, "prefetch", lambda _, programs, build: ahead.append({*programs}))
+    binder.prefetch([target])
+    assert binder.bind(target).choice.config == fixed
+    binder.prefetch([target])
+    assert len(ahead[0]) == binder.cache.compiled
+    assert ahead[0] > ahead[1] == {*target.plan(fixed).programs}

@@ -46,14 +46,17 @@ class Binder:
         return (choice for choice, _ in self._attempts(target))
 
     def prefetch(self, targets: Iterable[Target]) -> None:
-        """Compile side by side what the targets' first choices need and the cache lacks."""
+        """Compile side by side what the targets' first choices and their probes lack."""
         from tuner.runtime.opencl.prefetch import prefetch
+        from tuner.runtime.probing.probe_problem import probe_programs
 
         programs: list[Program] = []
         for target in targets:
             with suppress(InputError):  # which `bind` reports
                 if target.layouts and (choice := next(self.choices(target), None)):
-                    programs += target.plan(choice.config).programs
+                    programs += (plan := target.plan(choice.config)).programs
+                    if self._verdicts and not self._verdicts.has_passed(plan):
+                        programs += probe_programs(target, plan)
         prefetch(self.cache, programs, self.build)
 
     def bind(self, target: Target) -> BoundPlan:

@@ -14,7 +14,7 @@ from tuner.base.errors import InputError
 from tuner.spec.declare import Problem
 from tuner.spec.expr import Undefined
 from tuner.spec.given import is_checkable
-from tuner.spec.plan import Plan, Target
+from tuner.spec.plan import Plan, Program, Target
 
 # Sizes, offsets and pitches keep their remainders by this, and so their alignments.
 _ALIGNMENT = 16
@@ -40,6 +40,13 @@ def probe_problem(target: Target, plan: Plan) -> tuple[Target, Plan] | None:
         target, plan = min(usable, key=_preference)
     flops = target.kernel.count_flops(target.problem) or 0
     return (target, plan) if _elements(target) <= _BEARABLE and flops <= _MAX_FLOPS else None
+
+
+def probe_programs(target: Target, plan: Plan) -> list[Program]:
+    """Return the programs that only a plan's probe runs."""
+    large = target.kernel.built_in and _work(target) > _BEARABLE
+    found = probe_problem(target, plan) if large else None
+    return [one for one in found[1].programs if one not in plan.programs] if found else []
 
 
 def _listed(target: Target, plan: Plan) -> Iterator[tuple[Target, Plan]]:

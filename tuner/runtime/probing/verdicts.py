@@ -57,15 +57,19 @@ class Verdicts:
         self._limit = time_limit()
         self._passed: set[str] = set()  # serves where the folder cannot be written
 
+    def has_passed(self, plan: Plan) -> bool:
+        key = self._cache.key(plan.config, plan.programs)
+        return key in self._passed or self._folder.read(f"{key}.verdict") == _PASSED
+
     def require(self, plan: Plan, probe: Callable[[], bool], last_resort: bool = False) -> None:
         """Raise `DeviceError` if a plan fails its probe, or has failed it before.
 
         `probe` says whether it could check anything.
         """
+        if self.has_passed(plan):
+            return
         key = self._cache.key(plan.config, plan.programs)
         name = f"{key}.verdict"
-        if key in self._passed or self._folder.read(name) == _PASSED:
-            return
         with _turn(self._folder.path / f"{key[0]}.lock", self._limit) as alone:
             verdict = self._folder.read(name) or b""
             if verdict.startswith(_FAILED):
