@@ -170,7 +170,7 @@ class GatherElements(OpRun):
     """Before onnx 1.24 the reference's own fails on long axes, such as BERT's positions."""
 
     def _run(self, data: NDArray[Any], indices: NDArray[Any], axis: int = 0) -> tuple[Any]:
-        places = [*np.indices(indices.shape, sparse=True)]
+        places: list[NDArray[Any]] = [*np.indices(indices.shape, sparse=True)]
         places[axis] = indices
         return (data[*places],)
 
