@@ -49,7 +49,9 @@ def test_four_workers_finish_although_one_is_killed(fleet, db):
     fleet.start({}, {}, {}, {})
     run = start_tuning(fleet, trials=16)
     until(lambda: len(searched(db)) >= 6 or run.poll() is not None)
-    assert all(measuring(worker) for worker in fleet.workers), run.communicate()[1]
+    # The fastest workers may have measured that many before the last has a process.
+    until(lambda: all(map(measuring, fleet.workers)) or run.poll() is not None)
+    assert run.poll() is None, run.communicate()[1]
     before, orphans = searched(db), measuring(fleet.workers[1])
     fleet.workers[1].kill()
     out, err = run.communicate()
